@@ -24,6 +24,11 @@ def as_samples(x: Any, y: Any = None, *, labelled: bool) -> Samples:
     return Samples(_arrays(x), None if y is None else _arrays(y))
 
 
+def is_frame(given: Any) -> bool:
+    """Whether it is a table with named columns, as pandas and Polars have."""
+    return hasattr(given, "columns") and hasattr(given, "to_numpy")
+
+
 def _arrays(given: Any) -> Any:
     if isinstance(given, Mapping):
         return {name: _arrays(value) for name, value in given.items()}

@@ -3,7 +3,7 @@
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,7 +15,9 @@ from trainer.errors import ConfigError, listing
 from trainer.executor.feed import Feed
 from trainer.executor.run_folder import reading_stored
 from trainer.executor.tensor_files import read_tensors, write_tensors
+from trainer.executor.upgrades import upgraded, upgrades_weights, weights_of
 from trainer.plugin.component import Component
+from trainer.plugin.formats import Weights
 from trainer.realize.blueprint import Blueprint
 
 _FREE_TO_CHANGE = {"epochs", "metrics", "device", "compile", "memory_budget", "checkpoint_seconds"}
@@ -81,6 +83,22 @@ class Checkpoint:
                 progress, rest["identity"], groups["weights"], groups["kept"], rest["optimizer"]
             )
 
+    def upgraded(self, blueprint: Blueprint) -> Self:
+        """With the names that the layers give their weights today."""
+        last = upgraded(Weights(self.weights, self.optimizer_state), blueprint)
+        kept = upgraded(Weights(self.kept_weights), blueprint).tensors
+        identity = dict(self.identity)
+        if last.tensors.keys() != self.weights.keys():
+            then, now = (_identify_layers(blueprint, w) for w in (self.weights, last.tensors))
+            identity |= {name: now[name] for name in now if identity.get(name) == then[name]}
+        return replace(
+            self,
+            identity=identity,
+            weights=last.tensors,
+            kept_weights=kept,
+            optimizer_state=last.optimizer_state,
+        )
+
     def refuse_changes(self, identity: Mapping[str, str], folder: Path) -> None:
         names = dict.fromkeys([*identity, *self.identity])
         changed = [name for name in names if identity.get(name) != self.identity.get(name)]
@@ -93,27 +111,40 @@ class Checkpoint:
 
 def identify(blueprint: Blueprint, feed: Feed) -> dict[str, str]:
     """A digest of each thing that decides the result. Keys at their defaults are left out."""
-
-    def values(component: Component | None, *left_out: str) -> Any:
-        if component is None:
-            return None
-        return component.name, component.model_dump(exclude_defaults=True, exclude=set(left_out))
-
     settings = blueprint.settings
     model = settings.model.model_dump(exclude_defaults=True, exclude=_FREE_TO_CHANGE)
     train_set = settings.data_sets.get("train_set")
     facts: dict[str, Any] = {
         **{f"[model] {key}": value for key, value in model.items()},
-        "[optimizer]": values(settings.optimizer),
-        "[scheduler]": values(settings.scheduler),
+        "[optimizer]": _values(settings.optimizer),
+        "[scheduler]": _values(settings.scheduler),
         "[train_set]": train_set and (train_set.scale, train_set.standardize),
         "the training data": _describe_data(feed),
     }
+    return _digests(facts) | _identify_layers(blueprint)
+
+
+def _identify_layers(
+    blueprint: Blueprint, stored: Mapping[str, Tensor] | None = None
+) -> dict[str, str]:
+    """A digest of each section, as it is or as it was with the `stored` weights."""
+    facts: dict[str, list[Any]] = {}
     for node in blueprint.graph.walk():
+        shapes = dict(node.weight_shapes)
+        if stored and upgrades_weights(node):
+            shapes = {name: tuple(w.shape) for name, w in weights_of(node, stored).items()}
         training = node.weight_key, node.trainable, node.frozen, node.clip_norm
         facts.setdefault(f"[{node.origin.section}]", []).append(
-            (values(node.layer), list(map(str, node.inputs)), dict(node.weight_shapes), training)
+            (_values(node.layer), list(map(str, node.inputs)), shapes, training)
         )
+    return _digests(facts)
+
+
+def _values(component: Component | None) -> Any:
+    return component and (component.name, component.model_dump(exclude_defaults=True))
+
+
+def _digests(facts: Mapping[str, Any]) -> dict[str, str]:
     return {
         name: f"{zlib.crc32(json.dumps(fact, sort_keys=True, default=str).encode()):08x}"
         for name, fact in facts.items()

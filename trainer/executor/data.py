@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -105,6 +106,16 @@ class Data:
             raise DataError(f"{path}: not a kind of file that can be read. Those are: {suffixes}.")
         return self._read(reader.of(path), None, labelled=labelled)
 
+    def read_frame(self, frame: Any, *, labelled: bool) -> Samples | None:
+        """A `DataFrame`, if the config's kind of data has named columns."""
+        own = next(iter(self._sets.values()), None)
+        if own is None:
+            return None
+        self._learn_if_possible()
+        own = own.model_copy(update={"validation_split": 0})
+        with blaming(type(own), self._blueprint):
+            return own.read_frame(frame, self._request(own, labelled=labelled))
+
     def feed(self, samples: Samples, *, labelled: bool = True) -> Feed:
         outputs = self.labelled_outputs if labelled else []
         return make_feed(samples, self._blueprint.inputs, outputs, self._device)
@@ -128,15 +139,13 @@ class Data:
         with self._about(name):
             return self.feed(self._read(self._sets[name], name))
 
-    def _read(self, data_set: DataSet, section: str | None, *, labelled: bool = True) -> Samples:
+    def _request(self, data_set: DataSet, *, labelled: bool) -> DataRequest:
         learnt = self.learnt or Preprocessing()
-        same_kind = type(data_set) is type(self._train_set)
-        request = DataRequest(
-            self._blueprint,
-            labelled,
-            learnt.fitted if same_kind else None,
-            learnt.classes,
-        )
+        fitted = learnt.fitted if type(data_set) is type(self._train_set) else None
+        return DataRequest(self._blueprint, labelled, fitted, learnt.classes)
+
+    def _read(self, data_set: DataSet, section: str | None, *, labelled: bool = True) -> Samples:
+        request = self._request(data_set, labelled=labelled)
         with blaming(type(data_set), self._blueprint, self._origin(section)):
             try:
                 return data_set.read(request)

@@ -51,6 +51,7 @@ def fit(
         if files:
             checkpoint = processes.on_leader(lambda: _claim(files, stack, resume=resume))
             if checkpoint:
+                checkpoint = checkpoint.upgraded(model.blueprint)
                 checkpoint.refuse_changes(identity, files.path)
                 run.resume_from(checkpoint)
             if resume:

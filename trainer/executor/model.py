@@ -12,7 +12,7 @@ from torch.utils.data import Dataset
 
 from trainer.errors import ConfigError, DataError
 from trainer.executor import fitting, learning, preparing
-from trainer.executor.arrays import as_samples
+from trainer.executor.arrays import as_samples, is_frame
 from trainer.executor.data import Data
 from trainer.executor.edges import Inlet, Outlet, inlets, outlets
 from trainer.executor.evaluation import Evaluator
@@ -165,6 +165,8 @@ class Model:
     ) -> Samples:
         if isinstance(x, str | os.PathLike):
             return self.data.read_file(Path(x), labelled=labelled, training=training)
+        if is_frame(x) and y is None and (samples := self.data.read_frame(x, labelled=labelled)):
+            return samples
         return x if isinstance(x, Samples) else as_samples(x, y, labelled=labelled)
 
     def _predict(self, feed: Feed) -> list[Array]:

@@ -15,6 +15,7 @@ from trainer.executor.preprocessing import Preprocessing
 from trainer.executor.process_state import in_float32
 from trainer.executor.run_folder import RunFolder
 from trainer.executor.tensor_files import read_tensors
+from trainer.executor.upgrades import upgraded
 from trainer.plugin.formats import WeightFormat, Weights
 from trainer.realize.blueprint import Blueprint
 
@@ -75,10 +76,10 @@ def _read(path: Path, blueprint: Blueprint) -> Weights:
     if path.is_dir():
         run = RunFolder(path)
         run.read_manifest()
-        return Weights(read_tensors(run.weights)[0])
+        return upgraded(Weights(read_tensors(run.weights)[0]), blueprint)
     file_format = blueprint.registry.for_file(WeightFormat, path)
     with blaming(file_format, blueprint):
-        return file_format().read(path, blueprint)
+        return upgraded(file_format().read(path, blueprint), blueprint)
 
 
 def _load_pretrained(model: Model) -> None:

@@ -114,6 +114,13 @@ class DataSet(Component):
     def read(self, request: DataRequest) -> Samples:
         """Open the data. Raise `DataError` if it is wrong."""
 
+    def read_frame(self, frame: Any, request: DataRequest) -> Samples | None:
+        """A pandas or Polars `DataFrame`, read as this kind's files are.
+
+        With `None`, its values are taken as an array.
+        """
+        return None
+
     def split(
         self, count: int, classes: NDArray[Any] | None = None
     ) -> tuple[NDArray[Any], NDArray[Any]]:

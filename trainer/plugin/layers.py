@@ -82,6 +82,13 @@ class Layer(Component):
     def load_pretrained(self, module: nn.Module) -> None:
         """Fetch starting weights. Not called when the user's weights would replace them."""
 
+    def upgrade_weights(self, stored: Mapping[str, Tensor], inputs: Specs) -> Mapping[str, Tensor]:
+        """Weights that an earlier version of the layer stored, under today's names.
+
+        It may rename, split and join tensors. An optimizer's state for them passes through it too.
+        """
+        return stored
+
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         """The spec of each output. Raise `ConfigError` if the inputs don't fit."""
         return layers_torch.observe_outputs(self, inputs)
