@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# The stored plugins come with tests, which test_plugins.py runs.
+collect_ignore = ["releases"]
+
 
 @pytest.fixture
 def project(tmp_path):

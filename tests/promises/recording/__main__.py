@@ -2,6 +2,8 @@
 
 import argparse
 import shutil
+import subprocess
+import sys
 from importlib.metadata import version
 from pathlib import Path
 
@@ -9,6 +11,7 @@ import torch
 
 import curves
 import pickled_module
+import plugins
 import runs
 import trainer
 
@@ -30,5 +33,9 @@ try:
     target.mkdir(parents=True)
     for part in (runs, curves, pickled_module):
         part.record(project, target)
+    plugins.record(args.source, project / "plugins", target)
+    listing = ["surface", "module.toml", "--plugin", PROMISES / "recording" / "surface.py"]
+    surface = subprocess.check_output([sys.executable, "-m", "trainer", *listing], cwd=project)
+    (target / "surface.json").write_bytes(surface)
 finally:
     shutil.rmtree(project)
