@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -32,7 +35,7 @@ def test_low_precision_follows_fp32_and_keeps_full_weights(precision, dtype, loa
 
 @pytest.fixture
 def compile_with(monkeypatch):
-    """The default backend takes half a minute, and needs a C++ compiler."""
+    """The default backend is slow, and needs a C++ compiler."""
     original = torch.compile
     yield lambda backend: monkeypatch.setattr(
         torch, "compile", lambda f: original(f, backend=backend)
@@ -44,6 +47,28 @@ def test_compiling_gives_the_same_losses(load, compile_with):
     compile_with("eager")
     compiled = load(NET, overrides={"model.compile": True}).fit(X, Y, quiet=True)
     assert compiled.train_loss == pytest.approx(load(NET).fit(X, Y, quiet=True).train_loss, 1e-3)
+
+
+@pytest.mark.skipif(not shutil.which(os.environ.get("CXX", "g++")), reason="needs a C++ compiler")
+def test_the_real_compiler_takes_the_same_steps(load, monkeypatch):
+    from torch._inductor import config, metrics
+
+    # Probing for vector instructions would take longer than all the rest.
+    monkeypatch.setattr(config.cpp, "vec_isa_ok", False)
+    text = """
+    [model] | loss = mse | batch_size = 16 | epochs = 2
+    [optimizer] | type = sgd | learning_rate = 0.1
+    [hidden] | type = fully_connected | input_shape = 16 | unit = 3 | activation = tanh
+    [out] | type = fully_connected | unit = 1
+    """
+    plain, compiled = load(text), load(text, overrides={"model.compile": True})
+    metrics.reset()
+
+    for model in (plain, compiled):
+        model.fit(X.reshape(32, 16), X.mean((1, 2, 3)), quiet=True)
+
+    assert metrics.generated_kernel_count > 0
+    torch.testing.assert_close(compiled.weights, plain.weights)
 
 
 def test_a_compiler_that_fails_gives_advice(load, compile_with):

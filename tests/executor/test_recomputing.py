@@ -1,49 +1,79 @@
-from dataclasses import replace
+import re
 
 import numpy as np
 import pytest
 import torch
 
 import trainer
-from trainer.realize import planning
+from trainer.api import Layer
 
+# Activations of megabytes, since budgets are that coarse. The tail keeps all that is hard to
+# repeat out of the last segment, which is never run again.
 NET = """
-[model] | loss = cross | batch_size = 8 | epochs = 2
+[model] | loss = cross | batch_size = 64
 [optimizer] | type = adam | learning_rate = 0.01
-[x] | type = input | input_shape = 1:3:4
-[first] | type = fully_connected | unit = 4
+[x] | type = input | input_shape = 1:4:8
+[memory] | type = lstm | unit = 8 | return_sequences = true
+[wide] | type = conv2d | filters = 512 | kernel_size = 1
+[first] | type = fully_connected | unit = 8
 [norm] | type = batch_normalization
 [drop] | type = dropout | dropout_rate = 0.3
-[again] | type = fully_connected | unit = 4 | shared_from = first
+[again] | type = fully_connected | unit = 8 | shared_from = first
 [norm_again] | type = batch_normalization | shared_from = norm
-[memory] | type = lstm | unit = 4
+[count] | type = counter
+[tail] | type = sin | repeat = 6
+[narrow] | type = conv2d | filters = 1 | kernel_size = 1 | flatten = true
 [out] | type = fully_connected | unit = 3 | activation = softmax
 """
-X, Y = np.random.default_rng(0).normal(size=(17, 3, 4)), np.arange(17) % 3
+X, Y = np.random.default_rng(0).normal(size=(128, 4, 8)), np.arange(128) % 3
 
 
 @pytest.fixture
-def recompute(monkeypatch):
-    """From its call on, each node is a segment."""
-    plan_step = planning.plan_step
+def fit(load):
+    """Trains, and gives the weights and how often a sample passed the counter on average."""
+    batches = []
 
-    def finest(blueprint, *arguments, **options):
-        segments = [[node] for node in blueprint.graph.in_order()]
-        return replace(plan_step(blueprint, *arguments, **options), segments=segments)
+    class Counter(Layer):
+        name = "counter"
 
-    return lambda: monkeypatch.setattr(planning, "plan_step", finest)
+        def output_specs(self, inputs):
+            return inputs
+
+        def forward(self, x):
+            batches.append(len(x))
+            return x.sin()
+
+    def train(**keys):
+        overrides = {f"model.{key}": value for key, value in keys.items()}
+        model = load(NET, plugins=[Counter], overrides=overrides)
+        batches.clear()
+        model.fit(X, Y, quiet=True)
+        return model.weights, sum(batches) / len(X)
+
+    return train
 
 
-@pytest.mark.parametrize("keys", [{}, {"model.precision": "bf16"}, {"model.micro_batch": 3}])
-def test_recomputing_changes_no_bit(keys, load, recompute):
-    kept, recomputed = load(NET, overrides=keys), load(NET, overrides=keys)
-    kept.fit(X, Y, quiet=True)
-    recompute()
-    recomputed.fit(X, Y, quiet=True)
-    torch.testing.assert_close(recomputed.weights, kept.weights, rtol=0, atol=0)
+def smallest_budget(fit, **keys):
+    with pytest.raises(trainer.ConfigError, match="does not fit") as refusal:
+        fit(memory_budget="1MB", **keys)
+    return re.search(r"smallest that will do is (\d+MB)", str(refusal.value))[1]
 
 
-def test_compiling_is_refused(load, recompute):
-    recompute()
+@pytest.mark.parametrize("keys", [{}, {"precision": "bf16"}, {"micro_batch": 24}], ids=str)
+def test_a_tight_budget_runs_layers_twice_and_changes_no_bit(keys, fit):
+    kept, passes = fit(**keys)
+    recomputed, tight_passes = fit(memory_budget=smallest_budget(fit, **keys), **keys)
+
+    assert (passes, tight_passes) == (1, 2)
+    torch.testing.assert_close(recomputed, kept, rtol=0, atol=0)
+
+
+def test_an_ample_budget_runs_nothing_twice(fit):
+    _, passes = fit(memory_budget="1GB")
+
+    assert passes == 1
+
+
+def test_compiling_is_refused(fit):
     with pytest.raises(trainer.ConfigError, match="memory_budget that recomputes"):
-        load(NET, overrides={"model.compile": True}).fit(X, Y, quiet=True)
+        fit(memory_budget=smallest_budget(fit), compile=True)

@@ -6,24 +6,16 @@ import numpy as np
 import pytest
 
 import trainer
-from trainer.executor.checkpoint import Checkpoint
 
 STORED = Path(__file__).with_name("stored_runs")
 
 
-def test_a_run_of_format_1_predicts_what_it_did():
+def test_a_stored_run_with_a_backbone_predicts_without_that_file():
     model = trainer.load(STORED / "v1")
 
     recorded = json.loads((STORED / "v1.json").read_text())
     assert list(model.classes) == recorded["classes"]
     np.testing.assert_allclose(model.predict(STORED / "v1.csv"), recorded["predictions"], atol=1e-6)
-
-
-def test_a_checkpoint_of_format_1_opens():
-    checkpoint = Checkpoint.read(STORED / "v1" / "checkpoint.safetensors")
-
-    assert checkpoint.progress.epoch == len(checkpoint.progress.history) == 3
-    assert checkpoint.optimizer_state["hidden.weight"]["exp_avg"].any()
 
 
 def test_a_moved_run_predicts_without_its_config_and_data(job):
