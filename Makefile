@@ -1,16 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv/floors
+# What this file pins keeps its version in `make floors`, since another torch is gigabytes.
+PINS ?= constraints.txt
 
-.PHONY: setup demo lint test docs bench
+.PHONY: setup demo lint test floors docs bench
 
 setup: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	touch $@ .venv/installed-core
+
+.venv/installed-core: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
 	touch $@
 
-demo: setup
+demo: .venv/installed-core
 	$(BIN)/trainer train configs/digits.ini
 
 lint: setup
@@ -21,6 +29,13 @@ lint: setup
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --quiet
+
+floors:
+	$(PYTHON) -m venv --clear $(FLOORS)
+	$(PYTHON) .ci/floors.py pyproject.toml $(PINS) > $(FLOORS)/constraints.txt
+	$(FLOORS)/bin/python -m pip install --quiet --constraint $(FLOORS)/constraints.txt \
+		--editable ".[all,dev]"
+	$(FLOORS)/bin/pytest --numprocesses 2 --quiet $(ARGS)
 
 docs: setup
 	$(BIN)/python docs/generate.py
