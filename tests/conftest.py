@@ -1,4 +1,5 @@
 import os
+import signal
 import textwrap
 import warnings
 from pathlib import Path
@@ -26,6 +27,9 @@ settings.load_profile("seeded")
 # The tests run in as many processes as there are cores, and those that they start compute alike.
 os.environ["OMP_NUM_THREADS"] = "1"
 torch.set_num_threads(1)
+# A shell starts a background job with SIGINT ignored, and so would be every process that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
