@@ -12,6 +12,11 @@ _DECAY_KEYS = ("decay_rate", "decay_steps")
 _ADAM_KEYS = ("beta1", "beta2", "epsilon")
 _OPTIMIZER_KEYS = ("learning_rate", *_DECAY_KEYS, *_ADAM_KEYS)
 _DATA_KEYS = {"traindata": "train_set", "validdata": "valid_set", "testdata": "test_set"}
+_FSU_KEYS = {
+    "memory_swap": "fsu",
+    "memory_swap_path": "fsu_path",
+    "memory_swap_lookahead": "fsu_lookahead",
+}
 _BUFFER_KEYS = ("buffersize", "buffer_size")
 #: By type, the keys that only serve NNTrainer's bookkeeping.
 _NEEDLESS_KEYS = {
@@ -22,9 +27,22 @@ _NEEDLESS_KEYS = {
 
 
 def modernize(config: Config, diagnostics: Diagnostics) -> Config:
-    for step in (_move_data_sets, _move_optimizer, _complete_optimizer):
+    for step in (_rename_hints, _move_data_sets, _move_optimizer, _complete_optimizer):
         config = step(config, diagnostics)
     return config.with_layers(*(_layer(section, diagnostics) for section in config.layers.values()))
+
+
+def _rename_hints(config: Config, diagnostics: Diagnostics) -> Config:
+    for old, new in _FSU_KEYS.items():
+        model = config.section("model")
+        if old not in model.values:
+            continue
+        if new in model.values:
+            _warn_ignored(model, [old], f', since "{new}" is set', diagnostics)
+        else:
+            model = model.with_value(new, model.values[old], model.origin.locate(old))
+        config = config.with_settings(model.without(old))
+    return config
 
 
 def _move_data_sets(config: Config, diagnostics: Diagnostics) -> Config:

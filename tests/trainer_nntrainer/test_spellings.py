@@ -21,6 +21,12 @@ def test_the_oldest_spellings_become_sections(blueprint, tmp_path):
     assert NNTrainer.rewrite(result.config, Diagnostics(strict=True)) == result.config
 
 
+def test_memory_swap_is_the_older_name_of_fsu(blueprint):
+    keys = "memory_swap = true | memory_swap_path = swap | memory_swap_lookahead = 2"
+    model = blueprint(f"[Model] | {keys}{LAYERS}", strict=True).config.section("model")
+    assert model.values == {"fsu": "true", "fsu_path": "swap", "fsu_lookahead": "2"}
+
+
 def test_overrides_reach_the_moved_sections(blueprint):
     overrides = {"optimizer.learning_rate": 0.4, "train_set.path": "/data/c.dat"}
     settings = blueprint(OLDEST, overrides=overrides).settings
@@ -45,6 +51,7 @@ def test_a_decay_starts_from_the_optimizers_default_rate(blueprint, keys, rate):
         ("[DataSet] | TrainData = a | LabelData = b", ':3: [dataset] "labeldata" is ignored'),
         ("[DataSet] | TrainData = a\n[train_set] | type = file | path = b", "is a [train_set]"),
         ("[Model] | tensor_type = FP16", '"tensor_type" is ignored'),
+        ("[Model] | fsu = true | memory_swap = false", ':3: [model] "memory_swap" is ignored'),
         ("[Model] | type = KNN", '"type" is ignored'),
     ],
 )
