@@ -35,12 +35,47 @@ def test_json(cli, model):
     document = json.loads(cli("graph", "model.ini", "--json").out)
     assert document.keys() == {"nodes", "weights"}
     assert document["weights"] == 17
+    assert document["nodes"][1].pop("settings").items() >= {
+        ("unit", 3),
+        ("disable_bias", False),
+        ("lora_rank", None),
+    }
     assert document["nodes"][1] == {
         "name": "hidden",
         "type": "fully_connected",
         "inputs": ["features"],
         "shapes": [[1, 1, 3]],
     }
+
+
+def test_nodes_with_the_same_settings_share_a_paragraph(cli):
+    Path("model.ini").write_text(SEQUENCE)
+    settings = cli("graph", "model.ini").out.partition("Settings")[2]
+    assert "\nfully_connected: first, second\n      unit=4  " in settings
+    assert {"disable_bias=false", "lora_rank=-", "dropout_rate=0.5"} <= set(settings.split())
+    assert max(map(len, settings.splitlines())) <= 100
+
+
+def test_a_huge_setting_gives_only_its_length(cli, write):
+    plugin = """
+    from trainer.api import Layer, hookimpl
+
+    class Noted(Layer):
+        name = "noted"
+        note: str = "x" * 5000
+
+        def forward(self, x):
+            return x
+
+    @hookimpl
+    def trainer_components():
+        return [Noted]
+    """
+    write("[a] | type = noted | input_shape = 2")
+    words = "graph", "model.ini", "--plugin", write(plugin, "noted.py")
+    assert "note=<5,000 characters>" in cli(*words).out
+    last = json.loads(cli(*words, "--json").out)["nodes"][-1]
+    assert last["settings"] == {"note": "<5,000 characters>"}
 
 
 def test_bodies_are_shown_and_a_shared_weight_counts_once(cli):

@@ -1,3 +1,5 @@
+import io
+import json
 import os
 import signal
 import subprocess
@@ -5,6 +7,8 @@ import sys
 from importlib.metadata import version
 
 import pytest
+
+from trainer.cli.main import main
 
 PLUGIN = """
 import os, sys
@@ -111,6 +115,39 @@ def test_a_signal_unwinds_and_sets_the_status(cli, plugin, number, status):
 def test_sigterm_during_a_plugins_import_is_not_its_failure(cli, write):
     path = write("import signal; signal.raise_signal(signal.SIGTERM)", "slow.py")
     assert cli("plugins", "--plugin", path).status == 143
+
+
+@pytest.fixture
+def printed(monkeypatch):
+    """Runs a command on a console with that encoding. Gives its status, and both streams' bytes."""
+
+    def run(encoding, errors, *words):
+        console = io.TextIOWrapper(io.BytesIO(), encoding, errors)
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", console)
+            patch.setattr(sys, "stderr", console)
+            status = main([str(word) for word in words])
+        assert console.errors == errors
+        return status, console.buffer.getvalue()
+
+    return run
+
+
+@pytest.mark.parametrize("console", [("ascii", "surrogateescape"), ("cp1252", "strict")], ids=str)
+def test_what_a_console_cannot_print_is_escaped(printed, write, tmp_path, console):
+    path = write("[猫] | type = input | input_shape = 2")
+    status, text = printed(*console, "graph", path)
+    assert status == 0
+    assert rb"\u732b" in text
+    assert json.loads(printed(*console, "graph", path, "--json")[1])["nodes"][0]["name"] == "猫"
+    status, text = printed(*console, "check", tmp_path / "犬.ini")
+    assert status == 2
+    assert rb"\u72ac.ini" in text
+
+
+def test_a_path_that_is_not_text_is_printed_as_its_bytes(printed, tmp_path):
+    path = tmp_path / os.fsdecode(b"\xff.ini")
+    assert b"\xff.ini" in printed("utf-8", "surrogateescape", "check", path)[1]
 
 
 def test_a_closed_pipe_is_quiet():

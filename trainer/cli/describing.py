@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from trainer.cli import reference
-from trainer.cli.output import table
+from trainer.cli.output import table, wrapped
 from trainer.config.sections import CALLBACK_PREFIX, normal_name
 from trainer.errors import ConfigError, suggest
 from trainer.plugin.commands import Command
@@ -14,8 +14,6 @@ from trainer.plugin.discovery import Plugin
 from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import Realizer
 from trainer.plugin.registry import Registry
-
-_WIDTH = 100
 
 
 class Plugins(Command):
@@ -27,10 +25,10 @@ class Plugins(Command):
         for plugin in registry.plugins:
             print(*_plugin_lines(plugin), sep="\n", end="\n\n")
         for clash in registry.clashes():
-            print(_wrapped(f"clash: {clash}", 0), end="\n\n")
+            print(wrapped(f"clash: {clash}", 0), end="\n\n")
         print("Realizers, in the order in which they run")
         for stage, names in reference.realizer_order(registry).items():
-            print(_wrapped(f"{stage}: {', '.join(names) or 'none'}", 2))
+            print(wrapped(f"{stage}: {', '.join(names) or 'none'}", 2))
 
 
 class Describe(Command):
@@ -65,7 +63,7 @@ class Describe(Command):
             raise ConfigError(f'unknown type "{args.type}".{hint}{registry.describe_absent()}')
         print("\n\n".join("\n".join(_component_lines(c, registry)) for c in found))
         if any(issubclass(component, Layer) for component in found):
-            print("\n" + _wrapped(reference.common_keys(registry), 0, hanging=0))
+            print("\n" + wrapped(reference.common_keys(registry), 0, hanging=0))
 
 
 def _names(component: type[Component]) -> list[str]:
@@ -85,7 +83,7 @@ def _plugin_lines(plugin: Plugin) -> Iterator[str]:
     public = [component for component in plugin.components if not component.internal]
     for kind in sorted({component.kind for component in public}):
         names = sorted(component.name for component in public if component.kind == kind)
-        yield _wrapped(f"{kind}s: {', '.join(names)}", 2)
+        yield wrapped(f"{kind}s: {', '.join(names)}", 2)
 
 
 def _overview(kind: str, members: list[type[Component]]) -> str:
@@ -102,13 +100,6 @@ def _component_lines(component: type[Component], registry: Registry) -> Iterator
     for index, key in enumerate(reference.describe_keys(component)):
         default = f"default {key.default}" if key.default not in ("", "required") else key.default
         heading = f"{key.name} ({'; '.join(filter(None, (key.type, default)))})"
-        yield "\n" * (index == 0) + _wrapped(heading, 2)
+        yield "\n" * (index == 0) + wrapped(heading, 2)
         if key.help:
-            yield _wrapped(key.help, 6, hanging=0)
-
-
-def _wrapped(text: str, indent: int, hanging: int = 2) -> str:
-    first, rest = " " * indent, " " * (indent + hanging)
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
+            yield wrapped(key.help, 6, hanging=0)

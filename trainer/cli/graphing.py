@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from trainer.atomic import write_atomically
 from trainer.cli.checking import plan_training
 from trainer.cli.explaining import explanation
+from trainer.cli.node_settings import settings_of, settings_text
 from trainer.cli.output import counted, say, table
 from trainer.errors import ConfigError, listing, warn
 from trainer.executor.loading import load_blueprint
@@ -28,7 +29,7 @@ else:
 
 
 class ShowGraph(Command):
-    """Show the realized graph with its shapes, parameters, FLOPs and training memory."""
+    """Show the realized graph with its shapes, parameters, FLOPs, training memory and settings."""
 
     name = "graph"
 
@@ -63,6 +64,8 @@ class ShowGraph(Command):
         print(_table(shown), end="\n\n")
         if args.stage != "export":
             _print_training_memory(blueprint)
+        if settings := settings_text(shown.graph):
+            print(f"Settings, with their defaults:\n{settings}")
 
 
 def _document(blueprint: Blueprint, *, explain: bool) -> dict[str, Any]:
@@ -72,6 +75,7 @@ def _document(blueprint: Blueprint, *, explain: bool) -> dict[str, Any]:
             "type": node.type,
             "inputs": [str(ref) for ref in node.inputs],
             "shapes": [spec.shape for spec in node.output_specs],
+            "settings": settings_of(node),
         } | ({"body": [entry(inner) for inner in node.body.in_order()]} if node.body else {})
 
     nodes = [entry(node) for node in blueprint.graph.in_order()]
@@ -133,4 +137,4 @@ def _print_training_memory(blueprint: Blueprint) -> None:
         how.append(f"slices of {plan.slice_size:,}")
     if len(plan.segments) > 1:
         how.append(f"{counted(len(plan.segments) - 1, 'segment')} recomputed")
-    print(f"Training memory: about {math.ceil(plan.memory / 10**6):,} MB ({', '.join(how)}).")
+    print(f"Training memory: about {math.ceil(plan.memory / 10**6):,} MB ({', '.join(how)}).\n")

@@ -17,7 +17,7 @@ from trainer.cli.checking import Check, Convert
 from trainer.cli.describing import Describe, Plugins
 from trainer.cli.exporting import Export
 from trainer.cli.graphing import ShowGraph
-from trainer.cli.output import say
+from trainer.cli.output import escaping_unprintable, say
 from trainer.cli.scaffolding import NewPlugin
 from trainer.cli.schema import Schema
 from trainer.cli.training import Evaluate, Train
@@ -52,7 +52,7 @@ class _Terminated(BaseException):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run `trainer` with these arguments, or the process's own, and return its exit status."""
     try:
-        with _plain_warnings(), _unwinding_on_sigterm():
+        with escaping_unprintable(), _plain_warnings(), _unwinding_on_sigterm():
             try:
                 return _run(*arguments.global_parser().parse_known_args(argv))
             finally:

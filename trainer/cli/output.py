@@ -1,8 +1,27 @@
 """Plain text for people. Results are printed on standard output, and messages are said."""
 
+import io
 import os
 import sys
-from collections.abc import Collection, Sequence
+import textwrap
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+_WIDTH = 100
+
+
+@contextmanager
+def escaping_unprintable() -> Iterator[None]:
+    """What a console's encoding lacks is printed as `\\u732b`. JSON is ASCII already."""
+    with ExitStack() as stack:
+        for stream in (sys.stdout, sys.stderr):
+            if not isinstance(stream, io.TextIOWrapper):
+                continue
+            # That pair prints anything, and passes on the bytes of a path as they are.
+            if (stream.encoding, stream.errors) != ("utf-8", "surrogateescape"):
+                stack.callback(stream.reconfigure, errors=stream.errors)
+                stream.reconfigure(errors="backslashreplace")
+        yield
 
 
 def say(message: object) -> None:
@@ -23,6 +42,13 @@ def table(rows: Sequence[Sequence[str]], *, indent: int = 0, right: Collection[i
         return " " * indent + "  ".join(cells).rstrip()
 
     return "\n".join(map(line, rows))
+
+
+def wrapped(text: str, indent: int, hanging: int = 2) -> str:
+    first, rest = " " * indent, " " * (indent + hanging)
+    return textwrap.fill(
+        text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+    )
 
 
 def counted(count: int, noun: str) -> str:

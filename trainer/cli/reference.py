@@ -87,13 +87,16 @@ def common_keys(registry: Registry) -> str:
     return f"Every layer's section also takes `input_layers`, and the realizers' keys: {keys}."
 
 
-def describe_keys(component: type[Component]) -> list[KeyText]:
+def ordered_keys(component: type[Component]) -> list[Key]:
     """The required keys first, and those that are inherited from furthest last."""
     bases = [base for base in component.__mro__ if issubclass(base, Component)]
-    keys = sorted(
+    return sorted(
         component.declared_keys().values(),
         key=lambda key: (not key.field.is_required(), sum(b.declares(key.name) for b in bases)),
     )
+
+
+def describe_keys(component: type[Component]) -> list[KeyText]:
     return [
         KeyText(
             key.name + ".NAME" * (key.form == "mapping"),
@@ -101,7 +104,7 @@ def describe_keys(component: type[Component]) -> list[KeyText]:
             "required" if key.field.is_required() else _text(default_of(key)),
             key.field.description or "",
         )
-        for key in keys
+        for key in ordered_keys(component)
     ]
 
 
