@@ -8,47 +8,54 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from trainer.api import DataError, DataRequest, Port, Samples, listing, warn
 from trainer_data.classes import UNKNOWN, labelled_port, name_classes, only_port, positions
 from trainer_data.data_sets import Dir
+from trainer_data.pixels import MODES, as_bytes, as_floats, is_deep
 
 #: Decoded images beyond this size go to a temporary file.
 RESIDENT_BYTES = 10**9
 
 _SOURCE = "a folder of images"
-_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+#: Stored with a run. One that has class names and not this has learnt from the upper 8 bits.
+_ALL_LEVELS = {"levels": "all"}
 #: Pillow goes by a file's content, and hands some other formats to outside programs.
 _FORMATS = ("BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
 _IMAGES_PER_TASK = 32
 _THREADS = min(os.cpu_count() or 1, 16)
 
 
+class _DeepImageError(Exception):
+    """An image has more levels than the array can hold."""
+
+
 def read(path: Path, request: DataRequest) -> Samples:
     port = only_port(request.inputs, "input", _SOURCE)
+    all_levels = request.fitted != {} or not request.classes
     if not request.needs_labels:
         files = find_images(path) if path.is_dir() else [path]
         if not files:
             raise DataError(f"{path} holds no images. Those are: {listing(Dir.suffixes)}.")
         root = path if path.is_dir() else path.parent
         names = [_printable(file.relative_to(root).as_posix()) for file in files]
-        return Samples(decode_all(files, port), names=names, images=True)
+        return Samples(decode_all(files, port, all_levels), names=names, images=True)
     folders = find_classes(path)
     classes = request.classes or name_classes(folders, labelled_port(request, _SOURCE), str(path))
     numbers = positions(folders, classes)
     for name, number in zip(folders, numbers, strict=True):
         if number == UNKNOWN:
             raise DataError(f"{path / name} is not one of the model's classes: {listing(classes)}.")
-    pixels = decode_all([file for files in folders.values() for file in files], port)
+    pixels = decode_all([file for files in folders.values() for file in files], port, all_levels)
     labels = numbers.repeat([len(files) for files in folders.values()])
-    return Samples(pixels, labels, classes, images=True)
+    return Samples(pixels, labels, classes, _ALL_LEVELS if all_levels else {}, images=True)
 
 
 def find_classes(path: Path) -> Mapping[str, Sequence[Path]]:
@@ -80,17 +87,28 @@ def find_images(folder: Path, outer: frozenset[Path] = frozenset()) -> list[Path
     return files
 
 
-def decode_all(files: Sequence[Path], port: Port) -> NDArray[Any]:
-    if len(port.spec.shape) != 3 or port.spec.shape[0] not in _MODES or port.spec.shape[1] == 1:
+def decode_all(files: Sequence[Path], port: Port, all_levels: bool) -> NDArray[Any]:
+    """Bytes, unless an image has more levels and those are to be kept."""
+    if len(port.spec.shape) != 3 or port.spec.shape[0] not in MODES or port.spec.shape[1] == 1:
         raise DataError(
             f'images need an input of C:H:W with 1 to 4 channels, and "{port.name}" is {port.spec}.'
         )
+    with suppress(_DeepImageError):
+        return _decode_as(np.uint8, files, port, all_levels)
+    return _decode_as(np.float32, files, port, all_levels)
+
+
+def _decode_as(
+    dtype: DTypeLike, files: Sequence[Path], port: Port, all_levels: bool
+) -> NDArray[Any]:
     channels, height, width = port.spec.shape
-    pixels = _allocate((len(files), *port.shape))
+    pixels = _allocate((len(files), *port.shape), dtype)
 
     def decode_some(start: int) -> None:
         for row, file in enumerate(files[start : start + _IMAGES_PER_TASK], start):
-            image = _decode(file, _MODES[channels], (width, height)).reshape(height, width, -1)
+            image = _decode(file, channels, (width, height), all_levels)
+            if not np.can_cast(image.dtype, dtype):
+                raise _DeepImageError
             image = image if port.channels_last else image.transpose(2, 0, 1)
             pixels[row] = image.reshape(port.shape)
 
@@ -111,27 +129,22 @@ def opened(file: Path) -> Iterator[Image.Image]:
         raise DataError(f"cannot read the image {file}: {error}") from None
 
 
-def _decode(file: Path, mode: str, size: tuple[int, int]) -> NDArray[Any]:
+def _decode(file: Path, channels: int, size: tuple[int, int], all_levels: bool) -> NDArray[Any]:
     with opened(file) as image:
         image.draft(None, (2 * max(size), 2 * max(size)))  # A JPEG decodes faster when smaller.
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode == "F":
-            raise ValueError("its pixels are floats, of no fixed range. Save them as .npy.")
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, and not scale it.
-            image = Image.fromarray((np.asarray(image).clip(0, 2**16 - 1) >> 8).astype(np.uint8))
-        if image.has_transparency_data and not mode.endswith("A"):
-            paper = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(paper, image.convert("RGBA"))
-        return np.asarray(image.convert(mode).resize(size, Image.Resampling.BILINEAR))
+        convert = as_floats if all_levels and is_deep(image) else as_bytes
+        return convert(image, channels, size)
 
 
-def _allocate(shape: tuple[int, ...]) -> NDArray[Any]:
-    if math.prod(shape) <= RESIDENT_BYTES:
-        return np.empty(shape, np.uint8)
+def _allocate(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size <= RESIDENT_BYTES:
+        return np.empty(shape, dtype)
     with tempfile.TemporaryFile() as file:
         if hasattr(os, "posix_fallocate"):  # Or else a full disk would end the process later.
-            os.posix_fallocate(file.fileno(), 0, math.prod(shape))
-        return np.memmap(file, np.uint8, "w+", shape=shape)
+            os.posix_fallocate(file.fileno(), 0, size)
+        return np.memmap(file, dtype, "w+", shape=shape)
 
 
 def _natural_order(path: Path) -> tuple[str, str]:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import ExifTags, Image
 
+import trainer
 from trainer import DataError, TrainerWarning
 from trainer_data import images
 
@@ -67,6 +69,58 @@ def test_exif_rotation_and_the_tensor_format_are_followed(linear, layout, axes):
     save("a.png", Image.fromarray(np.rot90(COLOURS)), exif=exif)
     model = linear("3:2:3", 2, model=f"tensor_format = {layout}", type="npz", path="absent")
     assert_array_equal(pixels_of(model, "a.png")[0], COLOURS.transpose(axes))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "step"),
+    [
+        ("a.png", "u2", 257),
+        ("a.tif", ">u2", 257),
+        ("a.pgm", "i4", 257),
+        ("a.tif", "i4", 257),
+        ("a.tif", "f4", 1),
+    ],
+)
+def test_a_deep_image_keeps_its_levels_through_resizing(linear, pets, name, dtype, step):
+    levels = np.arange(4096).reshape(64, 64)
+    save(name, Image.fromarray(levels.astype(dtype)))
+    whole = pixels_of(linear("3:64:64", 2, type="dir", path="pets"), name)[0]
+    assert_allclose(whole * step, [levels] * 3, rtol=1e-6)
+    halved = pixels_of(linear("1:32:32", 2, type="dir", path="pets"), name)[0, 0]
+    means = levels.reshape(32, 2, 32, 2).mean((1, 3))
+    assert_allclose(halved[1:-1, 1:-1] * step, means[1:-1, 1:-1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("resident", [0, 10**9])
+def test_an_image_is_read_alike_whatever_its_folder_holds(linear, pets, monkeypatch, resident):
+    monkeypatch.setattr(images, "RESIDENT_BYTES", resident)
+    model = linear("1:4:4", 2, type="dir", path="pets")
+    shallow = pixels_of(model, "pets")
+    assert shallow.dtype == np.uint8
+    save("pets/dog/99.tif", Image.new("I", (4, 4), -514))
+    assert_array_equal(pixels_of(model, "pets"), [*shallow, np.full((1, 4, 4), -2)])
+
+
+@pytest.mark.parametrize(("channels", "expected"), [(1, [[255, 2]]), (2, [[1, 2], [0, 255]])])
+def test_a_deep_image_may_have_a_transparent_level(linear, pets, channels, expected):
+    save("a.png", Image.fromarray(np.array([[257, 514]] * 2, "u2")), transparency=257)
+    model = linear(f"{channels}:2:2", 2, type="dir", path="pets")
+    assert pixels_of(model, "a.png")[0, :, 0].tolist() == expected
+
+
+def test_pixels_that_are_no_numbers_are_refused(linear, pets):
+    save("a.tif", Image.new("F", (2, 2), np.nan))
+    with pytest.raises(DataError, match=r"a\.tif: it holds NaN"):
+        linear("1:2:2", 2, type="dir", path="pets").predict("a.tif")
+
+
+def test_a_run_reads_images_with_the_levels_that_it_was_trained_on(linear, pets):
+    save("pets/cat/deep.png", Image.new("I;16", (4, 4), 700))
+    linear("1:4:4", 2, type="dir", path="pets").fit(out="run", quiet=True)
+    assert_allclose(pixels_of(trainer.load("run"), "pets/cat/deep.png"), 700 / 257)
+    stored = Path("run/preprocessing.json")
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | {"fitted": {}}))
+    assert_array_equal(pixels_of(trainer.load("run"), "pets/cat/deep.png"), 700 >> 8)
 
 
 def test_a_large_folder_is_decoded_into_a_file(linear, pets, monkeypatch):
