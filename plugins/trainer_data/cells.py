@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trainer.api import DataError, warn
+from trainer_data.classes import UNKNOWN, positions
 from trainer_data.tables import Table
 
 Array = NDArray[Any]
@@ -55,7 +57,9 @@ class Cells:
         self._numbers: dict[str, Numbers] = {}
 
     def holds_numbers(self, name: str) -> bool:
-        """Whether at least half of the filled cells are numbers."""
+        """Whether at least half of the filled cells are numbers. Truth values are words."""
+        if pa.types.is_boolean(self.table.type_of(name)):
+            return False
         values, stray = self.parse(name)
         return bool(np.isfinite(values).sum() >= stray.sum())
 
@@ -85,8 +89,19 @@ class Cells:
         text = self.table.text(name)
         spellings = text.unique()
         places: dict[str, int] = {}
-        merged = [places.setdefault(_word(s), len(places)) for s in spellings.to_pylist()]
+        merged = [
+            places.setdefault(self._word(name, cell), len(places)) for cell in spellings.to_pylist()
+        ]
         return Words(list(places), np.array(merged)[pc.index_in(text, spellings).to_numpy()])
+
+    def places(self, name: str, known: Sequence[str]) -> Array:
+        """Where each cell is in `known`: as it is spelt, or else as a value of its type."""
+        distinct, codes = self.words(name)
+        places = positions(distinct, known)
+        if UNKNOWN in places:
+            respelt = [self._word(name, self.table.spelling(name, word)) for word in known]
+            places = np.where(places == UNKNOWN, positions(distinct, respelt), places)
+        return np.asarray(places[codes])
 
     def empty(self, name: str, *, among_numbers: bool) -> Array:
         if among_numbers:
@@ -100,6 +115,14 @@ class Cells:
 
     def error(self, name: str, row: int, problem: str) -> DataError:
         return DataError(f"{self.describe(name, row)} {problem}")
+
+    def _word(self, name: str, cell: str) -> str:
+        """One spelling for what looks the same, and for `3` and `3.0`."""
+        if cell and pa.types.is_decimal(self.table.type_of(name)):
+            number = Decimal(cell)
+            return str(int(number)) if number == int(number) else f"{number:f}"
+        whole = re.fullmatch(r"([-+]?[0-9]+)[.,]0{1,2}", cell)
+        return whole[1] if whole else " ".join(unicodedata.normalize("NFC", cell).split())
 
     def _plain_numbers(self, name: str) -> Array | None:
         """The quick way, for a column that needs no cleaning."""
@@ -161,9 +184,3 @@ def _parse(text: pa.ChunkedArray, decimal: str) -> Array:
 
 def _matches(text: pa.ChunkedArray, pattern: str) -> Array:
     return np.asarray(pc.match_substring_regex(text, pattern).to_numpy())
-
-
-def _word(cell: str) -> str:
-    """One spelling for what looks the same, and for `3` and `3.0`."""
-    whole = re.fullmatch(r"([-+]?[0-9]+)[.,]0{1,2}", cell)
-    return whole[1] if whole else " ".join(unicodedata.normalize("NFC", cell).split())

@@ -2,15 +2,16 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
 from trainer.api import Count, DataRequest, DataSet, Field, Samples, lazy_module
 
 if TYPE_CHECKING:
-    from trainer_data import idx_files, images, numpy_files, table_samples
+    from trainer_data import frames, idx_files, images, numpy_files, table_samples
 else:
+    frames = lazy_module("trainer_data.frames")
     idx_files = lazy_module("trainer_data.idx_files")
     images = lazy_module("trainer_data.images")
     numpy_files = lazy_module("trainer_data.numpy_files")
@@ -76,6 +77,9 @@ class Csv(DataSet):
 
     def read(self, request: DataRequest) -> Samples:
         return table_samples.read(self, request)
+
+    def read_frame(self, frame: Any, request: DataRequest) -> Samples | None:
+        return frames.read(frame, self, request)
 
 
 class Dir(DataSet):

@@ -9,7 +9,7 @@ import numpy as np
 
 from trainer.api import DataError, warn
 from trainer_data.cells import Array, Cells
-from trainer_data.classes import UNKNOWN, in_order, positions
+from trainer_data.classes import UNKNOWN, in_order
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def learn_feature(cells: Cells, name: str, rows: Array, *, categorical: bool) ->
     values = cells.numbers(name, " If the column holds categories, list it in categorical.")[rows]
     if np.isnan(values).all():
         raise DataError(
-            f'{cells.table.path}: the column "{name}" is empty in the training rows. '
+            f'{cells.table.source}: the column "{name}" is empty in the training rows. '
             "Leave it out with ignore."
         )
     return Feature(name, mean=float(np.nanmean(values)))
@@ -51,8 +51,7 @@ def encode(cells: Cells, features: Sequence[Feature]) -> Array:
         if feature.categories is None:
             inputs[:, start] = np.nan_to_num(cells.numbers(name), nan=feature.mean or 0)
         else:
-            distinct, codes = cells.words(name)
-            places = positions(distinct, feature.categories)[codes]
+            places = cells.places(name, feature.categories)
             known = places != UNKNOWN
             inputs[known, start + places[known]] = 1
             if (new := ~known & ~cells.empty(name, among_numbers=False)).any():
@@ -73,6 +72,6 @@ def warn_of_case_twins(words: Iterable[str], cells: Cells, name: str) -> None:
     uses = Counter(word.casefold() for word in words)
     if twins := sorted((word for word in words if uses[word.casefold()] > 1), key=str.casefold):
         warn(
-            f'{cells.table.path}: "{twins[0]}" and "{twins[1]}" in the column "{name}" differ only '
-            "in letter case, and count as two."
+            f'{cells.table.source}: "{twins[0]}" and "{twins[1]}" in the column "{name}" differ '
+            "only in letter case, and count as two."
         )

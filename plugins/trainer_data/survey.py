@@ -164,7 +164,7 @@ def _classes(selection: Selection, task: str | None) -> Array | None:
     found, first_rows, sizes = np.unique(codes[rows], return_index=True, return_counts=True)
     if len(found) < 2 or (task is None and len(found) > max(len(rows) // 2, 3)):
         raise DataError(
-            f'{cells.table.path}: the column "{name}" has {len(found):,} different '
+            f'{cells.table.source}: the column "{name}" has {len(found):,} different '
             f"value{'s' * (len(found) > 1)} in {len(rows):,} rows "
             f"({listing((distinct[code] for code in found), 3)}), so it is no label to learn."
         )
@@ -198,7 +198,7 @@ def _typical_shape(files: Sequence[Path]) -> tuple[int, int, int]:
         with images.opened(file) as image:
             ImageOps.exif_transpose(image, in_place=True)
             sizes.append(image.size)
-            coloured |= not image.mode.startswith(("1", "L", "I"))
+            coloured |= not image.mode.startswith(("1", "L", "I", "F"))
     width, height = map(statistics.median_low, zip(*sizes, strict=True))
     shortest, longest = _IMAGE_SIDES
     shrink = min(1, longest / max(width, height))

@@ -64,7 +64,7 @@ class Selection:
         table, policy = self.cells.table, self._settings.missing
         needed = self.reach + 1 if self.labels else self.length
         if table.rows < needed:
-            raise DataError(f"{table.path} has {table.rows} rows, and one sample takes {needed}.")
+            raise DataError(f"{table.source} has {table.rows} rows, and one sample takes {needed}.")
         starts = np.arange(table.rows - needed + 1)
         has_means = all(f.categories is not None or f.mean is not None for f in known or ())
         gaps, unlabelled = np.zeros((2, table.rows), bool)
@@ -127,5 +127,5 @@ def feature_columns(table: Table, settings: Csv, labels: Sequence[str]) -> list[
     left_out = {*answers, *table.find_all(settings.ignore)}
     names = [table.find(name) for name in table.names if name not in left_out]
     if not names:
-        raise DataError(f"{table.path} has no column that could be a feature.")
+        raise DataError(f"{table.source} has no column that could be a feature.")
     return names

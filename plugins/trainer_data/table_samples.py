@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from trainer.api import ConfigError, DataError, DataRequest, Port, Samples, listing, warn
 from trainer_data.cells import NO_VALUE, Array
-from trainer_data.classes import UNKNOWN, labelled_port, name_classes, only_port, positions
+from trainer_data.classes import UNKNOWN, labelled_port, name_classes, only_port
 from trainer_data.data_sets import Csv
 from trainer_data.features import Feature, column_kinds, encode, warn_of_case_twins
 from trainer_data.table_rows import Selection, feature_columns
@@ -30,10 +30,20 @@ class SomeWindows:
 
 
 def read(settings: Csv, request: DataRequest) -> Samples:
+    settings = completed(settings, request)
+    table = open_table(settings, decimals_as_text=_learnt_decimals_as_text(request))
+    return from_table(table, settings, request, learnt_features(request))
+
+
+def learnt_features(request: DataRequest) -> list[Feature] | None:
+    return [Feature(**stored) for stored in (request.fitted or {}).get("features", ())] or None
+
+
+def from_table(
+    table: Table, settings: Csv, request: DataRequest, features: Sequence[Feature] | None
+) -> Samples:
+    """Without `features`, they are learnt from this table."""
     port = only_port(request.inputs, "input", _SOURCE)
-    settings = _completed(settings, request)
-    table, fitted = open_table(settings), request.fitted or {}
-    features = [Feature(**stored) for stored in fitted.get("features", ())] or None
     label_names: list[str] = []
     if request.needs_labels:
         label_names = table.find_all(settings.label)
@@ -46,12 +56,12 @@ def read(settings: Csv, request: DataRequest) -> Samples:
     labels, classes = _labels(selection, request) if label_names else (None, [])
     train, valid = selection.split(labels if classes else None)
     features = features or selection.learn(train)
-    _check_fit(features, settings, port)
+    _check_fit(features, table, settings, port)
     return Samples(
         _inputs(encode(selection.cells, features), selection, port),
         labels,
         classes,
-        {"features": [asdict(feature) for feature in features], "labels": label_names},
+        {"features": list(map(asdict, features)), "labels": label_names, "typed": True},
         split=(train, valid) if len(valid) else None,
         names=[str(row + 1) for row in selection.label_rows] if settings.window else (),
         columns=column_kinds(features),
@@ -67,7 +77,14 @@ def _inputs(rows: Array, selection: Selection, port: Port) -> Array | SomeWindow
     return windows[starts] if selection.length == 1 else SomeWindows(windows, starts)
 
 
-def _completed(settings: Csv, request: DataRequest) -> Csv:
+def _learnt_decimals_as_text(request: DataRequest) -> bool:
+    """A run that was stored without `typed` may have weights that expect 1637 for 1.637."""
+    training = request.blueprint.settings.data_sets.get("train_set")
+    from_parquet = isinstance(training, Csv) and training.path.suffix.lower() == ".parquet"
+    return from_parquet and bool(request.fitted and "typed" not in request.fitted)
+
+
+def completed(settings: Csv, request: DataRequest) -> Csv:
     """With the keys that it leaves open taken from the training set."""
     training = request.blueprint.settings.data_sets.get("train_set")
     if not isinstance(training, Csv):
@@ -81,7 +98,7 @@ def _plain_features(table: Table, settings: Csv) -> list[Feature]:
     numbered = [str(number) for number in range(len(table.names))]
     numbers = all(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", name) for name in table.names)
     if settings.header and numbers and (table.names != numbered or len(numbered) < 3):
-        raise DataError(f"{table.path} starts with numbers. Add a first row of column names.")
+        raise DataError(f"{table.source} starts with numbers. Add a first row of column names.")
     present = {
         key: tuple(name for name in getattr(settings, key) if name in table)
         for key in ("label", "ignore")
@@ -128,15 +145,15 @@ def _class_numbers(
             if word.lower() in NO_VALUE and word.lower() not in ("none", "-"):
                 row = int(np.argmax(codes == distinct.index(word)))
                 warn(f"{cells.describe(name, row)} counts as a class. A missing label is empty.")
-        known = name_classes(found, port, f'the column "{name}" of {cells.table.path}')
-    numbers = positions(distinct, known)[codes[rows]]
+        known = name_classes(found, port, f'the column "{name}" of {cells.table.source}')
+    numbers = cells.places(name, known)[rows]
     if (unknown := numbers == UNKNOWN).any():
         problem = f"is not one of the model's classes: {listing(known)}."
         raise cells.error(name, int(rows[unknown.argmax()]), problem)
     return numbers, list(known)
 
 
-def _check_fit(features: Sequence[Feature], settings: Csv, port: Port) -> None:
+def _check_fit(features: Sequence[Feature], table: Table, settings: Csv, port: Port) -> None:
     width, steps = sum(feature.width for feature in features), settings.window or 1
     if port.spec.size == steps * width and (steps == 1 or port.spec.shape[-2:] == (steps, width)):
         return
@@ -145,6 +162,6 @@ def _check_fit(features: Sequence[Feature], settings: Csv, port: Port) -> None:
         for f in sorted(features, key=lambda feature: -feature.width)
     )
     raise DataError(
-        f"{settings.path} needs an input_shape of 1:{steps}:{width}, and "
+        f"{table.source} needs an input_shape of 1:{steps}:{width}, and "
         f'"{port.name}" has {port.spec}. Its features are: {columns}.'
     )
