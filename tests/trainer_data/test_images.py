@@ -9,6 +9,7 @@ from PIL import ExifTags, Image
 import trainer
 from trainer import DataError, TrainerWarning
 from trainer_data import images
+from trainer_data.pixels import as_floats
 
 COLOURS = np.arange(18, dtype=np.uint8).reshape(2, 3, 3) * 10
 
@@ -102,10 +103,10 @@ def test_an_image_is_read_alike_whatever_its_folder_holds(linear, pets, monkeypa
 
 
 @pytest.mark.parametrize(("channels", "expected"), [(1, [[255, 2]]), (2, [[1, 2], [0, 255]])])
-def test_a_deep_image_may_have_a_transparent_level(linear, pets, channels, expected):
-    save("a.png", Image.fromarray(np.array([[257, 514]] * 2, "u2")), transparency=257)
-    model = linear(f"{channels}:2:2", 2, type="dir", path="pets")
-    assert pixels_of(model, "a.png")[0, :, 0].tolist() == expected
+def test_a_deep_image_may_have_a_transparent_level(channels, expected):
+    image = Image.fromarray(np.array([[257, 514]], "u2"))
+    image.info["transparency"] = 257
+    assert as_floats(image, channels, (2, 1))[0].T.tolist() == expected
 
 
 def test_pixels_that_are_no_numbers_are_refused(linear, pets):
