@@ -53,6 +53,13 @@ def assert_close(actual, recorded, name):
     np.testing.assert_allclose(actual.ravel(), recorded["values"], **TOLERANCE, err_msg=name)
 
 
+def assert_resumed_weights(stored):
+    weights = stored.load().weights
+    assert weights.keys() == stored.recorded["resumed_weights"].keys()
+    for name, recorded in stored.recorded["resumed_weights"].items():
+        assert_close(weights[name].numpy(), recorded, name)
+
+
 @every_run
 @pytest.mark.filterwarnings("error::trainer.TrainerWarning")
 def test_it_opens_whole_and_predicts_the_same(stored):
@@ -87,10 +94,17 @@ def test_it_resumes_to_the_recorded_result(stored, way, cli):
     assert len(history) > len(before) > 0
     for epoch, recorded in zip(history, stored.recorded["resumed_history"], strict=True):
         assert {name: epoch[name] for name in recorded} == pytest.approx(recorded, rel=1e-5)
-    weights = stored.load().weights
-    assert weights.keys() == stored.recorded["resumed_weights"].keys()
-    for name, recorded in stored.recorded["resumed_weights"].items():
-        assert_close(weights[name].numpy(), recorded, name)
+    assert_resumed_weights(stored)
+
+
+@pytest.mark.parametrize("stored", [RELEASES / "0.1.0" / "runs" / "table"], indirect=True)
+def test_what_does_not_decide_the_result_may_change(stored, cli):
+    changes = ["memory_budget=1GB", "checkpoint_seconds=0", "metrics=top_k", "top_k=2"]
+
+    result = cli("train", *stored.resuming_the_config(), *(f"--set=model.{c}" for c in changes))
+
+    assert result.status == 0, result.err
+    assert_resumed_weights(stored)
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,9 @@ def write_arrays(random):
     for dtype in ("int64", "uint8"):
         save(f"tokens_{dtype}", x=ids.astype(dtype), y=(ids[:, -1] % 3).astype(dtype))
 
+    many = random.normal(size=(160, 2)).astype(np.float32)
+    save("many_rows", x=many, y=many[:, 0] > many[:, 1])
+
 
 def write_tables(random):
     lines = ["id,weight,colour,crate,sugar,fruit"]

@@ -17,6 +17,7 @@ STOPS = {
     "blocks.ini": 7,
     "frozen.toml": 12,
     "images.toml": 4,
+    "many_rows.toml": 7,
     "plugin.toml": 7,
     "series.toml": None,
     "table.ini": 8,
