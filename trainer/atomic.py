@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or as it was before."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 from trainer.errors import RunError
 
 PARTIAL_SUFFIX = ".partial"
+#: How a network drive or a mounted bucket says that it does not do a thing.
+_REFUSALS = {errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EPERM, errno.EACCES, errno.EBADF}
 
 
 @contextmanager
@@ -33,9 +36,20 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def _sync(path: Path, flags: int) -> None:
-    descriptor = os.open(path, flags)
+@contextmanager
+def if_supported() -> Iterator[None]:
+    """Around a call that some file systems refuse, and that a file is whole without."""
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        yield
+    except OSError as error:
+        if error.errno not in _REFUSALS:
+            raise
+
+
+def _sync(path: Path, flags: int) -> None:
+    with if_supported():
+        descriptor = os.open(path, flags)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,12 +1,15 @@
 """Inputs to try an exported model on, and the same arrays in another layout."""
 
+import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
-from trainer.api import Model, Port
+from trainer.api import Model, Port, TrainerWarning
 from trainer_export.tracing import random_batch
 
 Array = NDArray[Any]
@@ -43,8 +46,23 @@ def trial_inputs(model: Model) -> Batch:
 
 def predict(model: Model, inputs: Batch) -> Batch:
     blueprint = model.blueprint
-    results = model.predict({p.name: x for p, x in zip(blueprint.inputs, inputs, strict=True)})
+    with _every_bit(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", TrainerWarning)  # They would be about made-up inputs.
+        results = model.predict({p.name: x for p, x in zip(blueprint.inputs, inputs, strict=True)})
     return list(results.values()) if isinstance(results, dict) else [results]
+
+
+@contextmanager
+def _every_bit() -> Iterator[None]:
+    """By default a GPU convolves in TF32, whose 10 bits would make a right file look wrong."""
+    backends: Any = torch.backends
+    kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    kernels += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    with ExitStack() as stack:
+        for kernel in kernels:
+            stack.callback(setattr, kernel, "fp32_precision", kernel.fp32_precision)
+            kernel.fp32_precision = "ieee"
+        yield
 
 
 def relayout(batch: Batch, sources: Sequence[Port], targets: Sequence[Port]) -> Batch:

@@ -5,6 +5,7 @@ from trainer_layers import (
     activation,
     arithmetic,
     attention,
+    channels_last,
     convolution,
     dense,
     losses,
@@ -38,4 +39,4 @@ _FAMILIES = (
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     layers = [layer for family in _FAMILIES for layer in family.LAYERS]
-    return [*layers, activation.ActivationKey, *shortcuts.COMPONENTS]
+    return [*layers, activation.ActivationKey, channels_last.ChannelsLast, *shortcuts.COMPONENTS]

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from trainer.api import Context, Field, Footprint, Node, PureLayer, Realizer, Specs, lazy_module
-from trainer_layers.bases import SameShape, Weightless
+from trainer.api import (
+    Context,
+    Field,
+    Footprint,
+    Node,
+    PureLayer,
+    Realizer,
+    Specs,
+    TensorSpec,
+    lazy_module,
+)
+from trainer_layers.bases import AnyStrides, SameShape, Weightless
 
 if TYPE_CHECKING:
     from torch import nn
@@ -32,12 +43,15 @@ Function = Literal[
 ]
 
 
-class Activation(SameShape, Weightless, PureLayer):
+class Activation(AnyStrides, Weightless, PureLayer):
     """Applies a function to each value."""
 
     name = "activation"
 
     activation: Function = Field(description="The function. Softmax runs along the width.")
+
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        return [inputs[0].with_order()] if self.activation == "softmax" else inputs
 
     def build(self, inputs: Specs) -> nn.Module:
         return activation_torch.activation_module(self.activation)
@@ -60,7 +74,7 @@ class ActivationKey(Realizer):
         return [node, node.then(Activation.name, activation=self.activation)]
 
 
-class Dropout(SameShape, Weightless):
+class Dropout(SameShape, AnyStrides, Weightless):
     """In training, zeroes values at random and scales the others up."""
 
     name = "dropout"
@@ -77,7 +91,7 @@ class Dropout(SameShape, Weightless):
         return True
 
     def build(self, inputs: Specs) -> nn.Module:
-        return activation_torch.dropout_module(self.dropout_rate)
+        return activation_torch.dropout_module(self.dropout_rate, inputs[0])
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 0

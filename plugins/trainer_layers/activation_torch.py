@@ -1,8 +1,10 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
+import torch
 from torch import Tensor, nn
 
+from trainer.api import TensorSpec
 from trainer_layers.activation import Function
 
 
@@ -33,5 +35,22 @@ def activation_module(function: Function) -> nn.Module:
     return _MODULES[function]()
 
 
-def dropout_module(rate: float) -> nn.Module:
-    return nn.Dropout(rate)
+def dropout_module(rate: float, spec: TensorSpec) -> nn.Module:
+    if not (rate and spec.memory_order):
+        return nn.Dropout(rate)
+    leading = len(spec.shape) - 3
+    return OrderedDropout(rate, [*range(leading + 1), *(leading + a for a in spec.memory_order)])
+
+
+class OrderedDropout(nn.Dropout):
+    """Torch draws a mask in the order of its input's memory, which a rewrite may change."""
+
+    def __init__(self, rate: float, order: Sequence[int]) -> None:
+        super().__init__(rate)
+        self.order = tuple(order)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training:
+            return x
+        mask = torch.empty_permuted(x.shape, self.order, dtype=x.dtype, device=x.device)
+        return x * mask.bernoulli_(1 - self.p).div_(1 - self.p)

@@ -8,13 +8,13 @@ from functools import reduce
 from typing import TYPE_CHECKING, ClassVar
 
 from trainer.api import ConfigError, Field, Footprint, PureLayer, Specs, TensorSpec
-from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, Axis, SameShape
+from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, AnyStrides, Axis, SameShape
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-class Elementwise(PureLayer):
+class Elementwise(AnyStrides, PureLayer):
     """Later inputs are broadcast to the shape of the first."""
 
     input_count: ClassVar[tuple[int, int | None]] = (2, 2)
@@ -80,7 +80,7 @@ class Divide(Elementwise):
         return first / second
 
 
-class Pow(SameShape, PureLayer):
+class Pow(SameShape, AnyStrides, PureLayer):
     """Raises each value to a power."""
 
     name = "pow"
@@ -91,7 +91,7 @@ class Pow(SameShape, PureLayer):
         return x**self.exponent
 
 
-class TensorMethod(SameShape, PureLayer):
+class TensorMethod(SameShape, AnyStrides, PureLayer):
     """Calls the tensor's method that has the layer's name."""
 
     def forward(self, x: Tensor) -> Tensor:

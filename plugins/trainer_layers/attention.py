@@ -17,7 +17,14 @@ from trainer.api import (
     WeightShapes,
     lazy_module,
 )
-from trainer_layers.bases import Initializer, Weighted, Weightless, expect_shape, sequence_shape
+from trainer_layers.bases import (
+    AnyStrides,
+    Initializer,
+    Weighted,
+    Weightless,
+    expect_shape,
+    sequence_shape,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -27,7 +34,7 @@ else:
     attention_torch = lazy_module("trainer_layers.attention_torch")
 
 
-class PositionalEncoding(Weightless, PureLayer):
+class PositionalEncoding(AnyStrides, Weightless, PureLayer):
     """Adds the sines and cosines of each step's position to `C:T:D`."""
 
     name = "positional_encoding"
@@ -37,7 +44,7 @@ class PositionalEncoding(Weightless, PureLayer):
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         if self.max_timestep and inputs[0].chw[1] > self.max_timestep:
             raise ConfigError("{inputs} has more steps than max_timestep.", "max_timestep")
-        return [TensorSpec(inputs[0].chw)]
+        return [TensorSpec(inputs[0].chw, memory_order=inputs[0].memory_order)]
 
     def build(self, inputs: Specs) -> nn.Module:
         return attention_torch.PositionalEncoding(*inputs[0].chw[1:])
@@ -46,7 +53,7 @@ class PositionalEncoding(Weightless, PureLayer):
         return Footprint(keeps_inputs=False, keeps_outputs=False)
 
 
-class Attention(PureLayer):
+class Attention(AnyStrides, PureLayer):
     """Dot-product attention without weights. It reads `query, value` and an optional `key`."""
 
     name = "attention"
@@ -70,7 +77,7 @@ class Attention(PureLayer):
         return Footprint(keeps=inputs[0].shape[1] * inputs[1].shape[1])
 
 
-class MultiHeadAttention(Weighted):
+class MultiHeadAttention(AnyStrides, Weighted):
     """It reads `query, key, value` and an optional additive mask of `heads:Tq:Tk`."""
 
     name = "multi_head_attention"

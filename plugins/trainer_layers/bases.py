@@ -46,6 +46,21 @@ class Weightless(Layer):
         return {}
 
 
+class AnyStrides(Layer):
+    """Its output keeps its input's `memory_order`, or lies the same for any input."""
+
+    @property
+    def takes_any_strides(self) -> bool:
+        return True
+
+
+class Rewritten(Layer):
+    """The output has the shape of the first input, and is laid out anew."""
+
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        return [inputs[0].with_order()]
+
+
 class View(Weightless, PureLayer):
     """Rearranges values without arithmetic."""
 

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 else:
     convolution_torch = lazy_module("trainer_layers.convolution_torch")
 
+CHANNELS_LAST = (2, 3, 1)
+
 
 class Convolution(Weighted, PureLayer):
     filters: Count = Field(description="The channels of the output.")
@@ -37,7 +39,8 @@ class Convolution(Weighted, PureLayer):
     def window(self, image: TensorSpec) -> Window: ...
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
-        return [TensorSpec([self.filters, *self.window(inputs[0]).positions(inputs[0])])]
+        lengths = self.window(inputs[0]).positions(inputs[0])
+        return [TensorSpec([self.filters, *lengths], memory_order=CHANNELS_LAST)]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         return self.affine_shapes((self.filters, inputs[0].shape[0], *self.window(inputs[0]).size))
@@ -98,7 +101,7 @@ class Conv2dTranspose(Conv2d):
             (length - 1) * window.stride[i] + window.extent[i] - window.before[i] - window.after[i]
             for i, length in enumerate(inputs[0].chw[1:])
         ]
-        return [TensorSpec([self.filters, *lengths])]
+        return [TensorSpec([self.filters, *lengths], memory_order=CHANNELS_LAST)]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         weight = (inputs[0].shape[0], self.filters, *self.kernel_size)

@@ -1,6 +1,5 @@
 from typing import Any, cast
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -45,6 +44,4 @@ def _build(layer: Convolution, image: TensorSpec, even: Any, uneven: Any) -> nn.
     initialize(module.weight, layer.weight_initializer, (layer.filters, channels, *window.size))
     if module.bias is not None:
         initialize(module.bias, layer.bias_initializer, (layer.filters, 1, 1))
-    # Outputs take the filters' layout, and pooling and batch norm are much faster in this one.
-    module.weight.data = module.weight.data.to(memory_format=torch.channels_last)
     return cast("nn.Module", module)

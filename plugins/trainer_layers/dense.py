@@ -16,7 +16,7 @@ from trainer.api import (
     WeightShapes,
     lazy_module,
 )
-from trainer_layers.bases import Weighted
+from trainer_layers.bases import AnyStrides, Weighted
 
 if TYPE_CHECKING:
     from torch import nn
@@ -26,7 +26,7 @@ else:
     dense_torch = lazy_module("trainer_layers.dense_torch")
 
 
-class FullyConnected(Weighted, PureLayer):
+class FullyConnected(AnyStrides, Weighted, PureLayer):
     """A matrix and a bias along the width. Nothing is flattened."""
 
     name = "fully_connected"
@@ -62,7 +62,7 @@ class FullyConnected(Weighted, PureLayer):
         return Footprint(keeps_outputs=False)
 
 
-class Embedding(Weighted, PureLayer):
+class Embedding(AnyStrides, Weighted, PureLayer):
     """Looks up a vector for each id: `1:1:T` gives `1:T:out_dim`. It has no bias."""
 
     name = "embedding"

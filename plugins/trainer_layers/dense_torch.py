@@ -2,8 +2,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer.api import DataError
 from trainer_layers import dense
+from trainer_layers.indices_torch import as_indices
 from trainer_layers.initializers_torch import initialize, initialize_matrices, parameter
 
 
@@ -33,10 +33,5 @@ class Embedding(nn.Module):
         self.weight = parameter((layer.in_dim, layer.out_dim), layer.weight_initializer)
 
     def forward(self, x: Tensor) -> Tensor:
-        try:
-            return functional.embedding(x[:, 0].long(), self.weight)
-        except IndexError:
-            raise DataError(
-                f"ids must be from 0 to {len(self.weight) - 1} (in_dim = {len(self.weight)}), and "
-                f"these are from {x.min():g} to {x.max():g}."
-            ) from None
+        ids = as_indices(x[:, 0], self.weight.shape[0], "in_dim")
+        return functional.embedding(ids, self.weight)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
 from trainer.api import Count, Field, Loss, PureLayer, Specs, TensorSpec, WeightShapes, lazy_module
+from trainer_layers.bases import AnyStrides
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -17,7 +18,7 @@ else:
     losses_torch = lazy_module("trainer_layers.losses_torch")
 
 
-class Mse(Loss, PureLayer):
+class Mse(AnyStrides, Loss, PureLayer):
     """The mean squared error over all values."""
 
     name = "mse"
@@ -26,7 +27,7 @@ class Mse(Loss, PureLayer):
         return functional.mse_loss(outputs, labels)
 
 
-class CrossSigmoid(Loss, PureLayer):
+class CrossSigmoid(AnyStrides, Loss, PureLayer):
     """The mean binary cross-entropy of logits. It predicts their sigmoid."""
 
     name = "cross_sigmoid"
@@ -39,7 +40,7 @@ class CrossSigmoid(Loss, PureLayer):
         return functional.binary_cross_entropy_with_logits(outputs, labels)
 
 
-class CrossSoftmax(Loss, PureLayer):
+class CrossSoftmax(AnyStrides, Loss, PureLayer):
     """The cross-entropy of logits along the width, summed over rows. It predicts their softmax."""
 
     name = "cross_softmax"

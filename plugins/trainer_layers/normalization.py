@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from trainer.api import Field, Footprint, PureLayer, Specs, TensorSpec, WeightShapes, lazy_module
-from trainer_layers.bases import AXIS_HELP, Axis, Decaying, Initializer, SameShape
+from trainer_layers.bases import AXIS_HELP, AnyStrides, Axis, Decaying, Initializer, Rewritten
 
 if TYPE_CHECKING:
     from torch import nn
@@ -15,7 +16,7 @@ else:
     normalization_torch = lazy_module("trainer_layers.normalization_torch")
 
 
-class Normalization(SameShape, Decaying):
+class Normalization(Decaying):
     epsilon: float = Field(0.001, gt=0, description="Added to the variance.")
     gamma_initializer: Initializer = Field("ones", description="How the scale starts.")
     beta_initializer: Initializer = Field("zeros", description="How the shift starts.")
@@ -48,6 +49,9 @@ class BatchNormalization(Normalization):
         channels = spec.chw[0]
         return self.axis or (1 if channels > 1 else 3)
 
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        return inputs if self.feature_axis(inputs[0]) == 1 else [inputs[0].with_order()]
+
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         length = inputs[0].shape[self.feature_axis(inputs[0]) - 1]
         return dict.fromkeys(("weight", "bias", "running_mean", "running_var"), (length,))
@@ -56,7 +60,7 @@ class BatchNormalization(Normalization):
         return normalization_torch.BatchNorm(self, inputs[0])
 
 
-class LayerNormalization(Normalization, PureLayer):
+class LayerNormalization(Rewritten, AnyStrides, Normalization, PureLayer):
     """Normalizes each sample over some of its axes."""
 
     name = "layer_normalization"

@@ -36,9 +36,9 @@ class BatchNorm(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.axis == 1:
             return self._normalize(x)
-        if self.axis == 3:
-            return self._normalize(x.reshape(-1, self.length)).reshape_as(x)
-        return self._normalize(x.transpose(1, 2)).transpose(1, 2)
+        # With fewer than four axes, the kernel has no memory layout to guess.
+        rows = x.reshape(-1, self.length) if self.axis == 3 else x.flatten(0, 1)
+        return self._normalize(rows).reshape_as(x)
 
     def _normalize(self, x: Tensor) -> Tensor:
         if not self.training:

@@ -53,7 +53,8 @@ class Pooling2d(Weightless, PureLayer):
         return window
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
-        return [TensorSpec([inputs[0].shape[0], *self.window(inputs[0]).positions(inputs[0])])]
+        shape = inputs[0].shape[0], *self.window(inputs[0]).positions(inputs[0])
+        return [TensorSpec(shape, memory_order=inputs[0].memory_order)]
 
     def build(self, inputs: Specs) -> nn.Module:
         return pooling_torch.pool(self.pooling, self.window(inputs[0]))
@@ -76,7 +77,8 @@ class Upsample2d(Weightless, PureLayer):
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         channels, height, width = inputs[0].chw
-        return [TensorSpec([channels, height * self.kernel_size[0], width * self.kernel_size[1]])]
+        shape = channels, height * self.kernel_size[0], width * self.kernel_size[1]
+        return [TensorSpec(shape, memory_order=inputs[0].memory_order)]
 
     def build(self, inputs: Specs) -> nn.Module:
         return pooling_torch.upsample(self.upsample, self.kernel_size)

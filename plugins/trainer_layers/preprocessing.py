@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from trainer.api import Field, Footprint, PureLayer, Specs, TensorSpec, lazy_module
-from trainer_layers.bases import SameShape, Weightless
+from trainer_layers.bases import Rewritten, Weightless
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -16,7 +16,7 @@ else:
     preprocessing_torch = lazy_module("trainer_layers.preprocessing_torch")
 
 
-class L2Norm(SameShape, PureLayer):
+class L2Norm(Rewritten, PureLayer):
     """Divides each sample by its Euclidean norm."""
 
     name = "preprocess_l2norm"

@@ -16,7 +16,7 @@ from trainer.api import (
     lazy_module,
 )
 from trainer_layers.activation import Function
-from trainer_layers.bases import Weighted, expect_shape, sequence_shape
+from trainer_layers.bases import AnyStrides, Weighted, expect_shape, sequence_shape
 
 if TYPE_CHECKING:
     from torch import nn
@@ -28,7 +28,7 @@ else:
 _NEGLIGIBLE_RATE = 0.001
 
 
-class Recurrent(Weighted):
+class Recurrent(AnyStrides, Weighted):
     pure_in_inference = True
     #: Blocks of `unit` rows in each matrix, in PyTorch's order.
     gates: ClassVar[int] = 1
@@ -108,7 +108,7 @@ class Cell(Recurrent):
         expect_shape(inputs[0], (1, 1, inputs[0].shape[-1]), "a first input")
         for state in inputs[1:]:
             expect_shape(state, (1, 1, self.unit), "a state")
-        return inputs[1:]
+        return [state.with_order() for state in inputs[1:]]
 
     def build(self, inputs: Specs) -> nn.Module:
         return recurrent_torch.Cell(self, inputs)

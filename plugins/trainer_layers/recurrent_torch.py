@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -79,10 +79,55 @@ class Cell(_Recurrent):
 
 class OverSequence(_Recurrent):
     layer: recurrent.OverSequence
+    #: On a GPU, what stands for the second bias under `integrate_bias`, by direction.
+    zero_biases: dict[str, Tensor]
 
     def __init__(self, layer: recurrent.OverSequence, inputs: Specs) -> None:
         super().__init__(layer, inputs)
         self.steps, self.kernel = inputs[0].shape[1], _torch_kernel(layer)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """Runs when the module moves to a device."""
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        if self.kernel and self.affine("ih")[0].is_cuda:
+            self._flatten_weights()
+        return self
+
+    def _flatten_weights(self) -> None:
+        """Unless they lie in one block of memory, cuDNN copies them into one in every call."""
+        layer, width = self.layer, self.affine("ih")[0].shape[1]
+        kind = {1: nn.RNN, 3: nn.GRU, 4: nn.LSTM}[layer.gates]
+        both_ways = len(layer.directions) == 2
+        holder = kind(
+            width,
+            layer.unit,
+            1,
+            bias=not layer.disable_bias,
+            bidirectional=both_ways,
+            device="meta",
+        )
+        self.zero_biases = {
+            direction: nn.Parameter(torch.zeros_like(bias), requires_grad=False)
+            for direction in layer.directions
+            if layer.integrate_bias and (bias := self.affine("ih", direction)[1]) is not None
+        }
+        names = [name for name, _ in holder.named_parameters()]
+        for name, weight in zip(names, self._kernel_weights(), strict=True):
+            setattr(holder, name, weight)
+        holder.flatten_parameters()
+
+    def _kernel_weights(self) -> list[Tensor]:
+        weights = []
+        for direction in self.layer.directions:
+            weight_ih, bias_ih = self.affine("ih", direction)
+            weight_hh, bias_hh = self.affine("hh", direction)
+            weights += [weight_ih, weight_hh]
+            if bias_ih is not None:
+                if bias_hh is None:
+                    is_flat = bias_ih.is_cuda
+                    bias_hh = self.zero_biases[direction] if is_flat else torch.zeros_like(bias_ih)
+                weights += [bias_ih, bias_hh]
+        return weights
 
     def forward(self, x: Tensor) -> Tensor:
         steps = x.squeeze(1).transpose(0, 1)
@@ -93,13 +138,7 @@ class OverSequence(_Recurrent):
         return (states if self.layer.return_sequences else states[-1:]).transpose(0, 1).unsqueeze(1)
 
     def _run_kernel(self, kernel: Callable[..., Any], steps: Tensor) -> Tensor:
-        layer, weights = self.layer, []
-        for direction in layer.directions:
-            weight_ih, bias_ih = self.affine("ih", direction)
-            weight_hh, bias_hh = self.affine("hh", direction)
-            weights += [weight_ih, weight_hh]
-            if bias_ih is not None:
-                weights += [bias_ih, torch.zeros_like(bias_ih) if bias_hh is None else bias_hh]
+        layer, weights = self.layer, self._kernel_weights()
         zeros = steps.new_zeros(len(layer.directions), steps.shape[1], layer.unit)
         state = zeros if layer.states == 1 else (zeros, zeros)
         # cuDNN has a backward pass only in training mode, which a frozen layer is not in.

@@ -8,27 +8,24 @@ from typing import TYPE_CHECKING
 from trainer.api import (
     ConfigError,
     Count,
-    DataError,
     Field,
     Specs,
     TensorSpec,
     lazy_module,
 )
-from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, Axis, View
+from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, AnyStrides, Axis, View
 
 if TYPE_CHECKING:
-    import torch
     from torch import Tensor, nn
 
     from trainer_layers import selection_torch
 else:
-    torch = lazy_module("torch")
     selection_torch = lazy_module("trainer_layers.selection_torch")
 
 _MOST_PARTS = 100_000
 
 
-class Concat(View):
+class Concat(AnyStrides, View):
     """Joins its inputs along one axis, in the order of `input_layers`."""
 
     name = "concat"
@@ -44,7 +41,9 @@ class Concat(View):
             if len({spec.chw[other - 1] for spec in inputs}) > 1:
                 differ = AXIS_NAMES[other - 4]
                 raise ConfigError(f"cannot join {{inputs}} on axis {axis}: the {differ} differ.")
-        return [inputs[0].with_axis(axis, sum(spec.shape[axis - 1] for spec in inputs))]
+        joined = inputs[0].with_axis(axis, sum(spec.shape[axis - 1] for spec in inputs))
+        orders = {spec.memory_order for spec in inputs}
+        return [joined.with_order(*orders) if len(orders) == 1 else joined]
 
     def build(self, inputs: Specs) -> nn.Module:
         return selection_torch.Concat(self._axis_for(inputs[0]))
@@ -53,7 +52,7 @@ class Concat(View):
         return self.axis or (3 if first.chw[0] > 1 else 1)
 
 
-class Split(View):
+class Split(AnyStrides, View):
     """Cuts its input into equal parts, which are read as `name(0)`, `name(1)` and so on."""
 
     name = "split"
@@ -69,13 +68,13 @@ class Split(View):
             raise ConfigError(message, "split_number")
         if parts > _MOST_PARTS:
             raise ConfigError(f"{parts:,} parts are past the limit of {_MOST_PARTS:,}.", "axis")
-        return [inputs[0].with_axis(self.axis, length // parts)] * parts
+        return [_part(inputs[0], self.axis, length // parts)] * parts
 
     def build(self, inputs: Specs) -> nn.Module:
         return selection_torch.Split(self.axis, self.output_specs(inputs)[0].shape[self.axis - 1])
 
 
-class Slice(View):
+class Slice(AnyStrides, View):
     """A range of one axis. Indices count from 1, and the end is excluded."""
 
     name = "slice"
@@ -89,7 +88,7 @@ class Slice(View):
         if not self.start_index < self.end_index <= last:
             message = f"end_index must be above start_index and at most {last}."
             raise ConfigError(message, "end_index")
-        return [inputs[0].with_axis(self.axis, self.end_index - self.start_index)]
+        return [_part(inputs[0], self.axis, self.end_index - self.start_index)]
 
     def forward(self, x: Tensor) -> Tensor:
         return x.narrow(self.axis, self.start_index - 1, self.end_index - self.start_index)
@@ -110,12 +109,11 @@ class Gather(View):
         return [TensorSpec(indices.shape)]
 
     def forward(self, data: Tensor, indices: Tensor) -> Tensor:
-        try:
-            return torch.gather(data, self.axis, indices.long())
-        except RuntimeError as error:
-            if "out of bounds" not in str(error):
-                raise
-            raise DataError(f"{error}.") from None
+        return selection_torch.gather(data, self.axis, indices)
+
+
+def _part(whole: TensorSpec, axis: int, length: int) -> TensorSpec:
+    return whole.with_axis(axis, length).with_order(whole.memory_order)
 
 
 LAYERS = (Concat, Split, Slice, Gather)

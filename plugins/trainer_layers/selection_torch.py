@@ -1,6 +1,12 @@
 import torch
 from torch import Tensor, nn
 
+from trainer_layers.indices_torch import as_indices
+
+
+def gather(data: Tensor, axis: int, indices: Tensor) -> Tensor:
+    return torch.gather(data, axis, as_indices(indices, data.shape[axis], "the axis's length"))
+
 
 class Concat(nn.Module):
     def __init__(self, axis: int) -> None:

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import BeforeValidator
 
 from trainer.api import ConfigError, Count, Field, Footprint, Shape, Specs, TensorSpec
-from trainer_layers.bases import Axis, SameShape, View
+from trainer_layers.bases import AnyStrides, Axis, View
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-class Identity(View):
+class Identity(AnyStrides, View):
     """Output `i` is input `i`."""
 
     name = "identity"
@@ -48,6 +48,10 @@ class Flatten(View):
         if self._whole:
             return x.flatten(1)[:, None, None]
         return x.reshape(-1, *self._merged(x.shape[1:]))
+
+    @property
+    def takes_any_strides(self) -> bool:
+        return self._whole
 
     @property
     def _whole(self) -> bool:
@@ -87,7 +91,7 @@ class Reshape(View):
         return x.reshape(-1, *TensorSpec.padded(self.target_shape).shape)
 
 
-class Permute(View):
+class Permute(AnyStrides, View):
     """Reorders the axes."""
 
     name = "permute"
@@ -97,13 +101,15 @@ class Permute(View):
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         if len(set(self.direction)) != 3:
             raise ConfigError("direction must name each of 1, 2 and 3 once.", "direction")
-        return [TensorSpec(inputs[0].chw[axis - 1] for axis in self.direction)]
+        shape = (inputs[0].chw[axis - 1] for axis in self.direction)
+        order = (self.direction.index(axis) + 1 for axis in inputs[0].memory_order)
+        return [TensorSpec(shape, memory_order=order)]
 
     def forward(self, x: Tensor) -> Tensor:
         return x.permute(0, *self.direction)
 
 
-class ChannelShuffle(SameShape, View):
+class ChannelShuffle(View):
     """Interleaves groups of channels."""
 
     name = "channel_shuffle"
@@ -114,7 +120,7 @@ class ChannelShuffle(SameShape, View):
         if inputs[0].chw[0] % self.split_number:
             message = f"the channels of {{inputs}} do not divide by {self.split_number}."
             raise ConfigError(message, "split_number")
-        return inputs
+        return [inputs[0].with_order()]
 
     def forward(self, x: Tensor) -> Tensor:
         groups: Tensor = x.unflatten(1, (self.split_number, -1))

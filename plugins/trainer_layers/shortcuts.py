@@ -18,7 +18,7 @@ from trainer.api import (
 )
 from trainer_layers.activation import Activation
 from trainer_layers.arithmetic import Addition
-from trainer_layers.bases import SameShape
+from trainer_layers.bases import AnyStrides, SameShape
 from trainer_layers.convolution import Convolution
 from trainer_layers.dense import FullyConnected
 from trainer_layers.normalization import BatchNormalization
@@ -69,7 +69,7 @@ class ReluInPlace(GraphRealizer):
         )
 
 
-class OverwritingRelu(SameShape, PureLayer):
+class OverwritingRelu(SameShape, AnyStrides, PureLayer):
     """The layer that `relu_in_place` makes."""
 
     name = "relu_in_place"

@@ -18,7 +18,7 @@ from trainer.api import (
     WeightShapes,
     lazy_module,
 )
-from trainer_layers.bases import Weighted, Weightless, expect_shape
+from trainer_layers.bases import AnyStrides, Weighted, Weightless, expect_shape
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -28,7 +28,7 @@ else:
     sources_torch = lazy_module("trainer_layers.sources_torch")
 
 
-class Input(InputLayer):
+class Input(AnyStrides, InputLayer):
     """An input of the model, or of a block."""
 
     name = "input"
@@ -63,7 +63,7 @@ class Input(InputLayer):
         spec = spec.over_time(self.time_steps) if self.time_steps else spec
         for given in inputs:
             expect_shape(given, spec.shape, "an input")
-        return [spec]
+        return inputs or [spec]
 
     def forward(self, x: Tensor) -> Tensor:
         x = sources_torch.normalize(x) if self.normalization else x

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from trainer.api import Field, Optimizer, Stepper, lazy_module
@@ -23,7 +24,10 @@ class Sgd(Optimizer):
     momentum: float = Field(0, ge=0, lt=1, description="The share of the last update that is kept.")
 
     def build(self, parameters: list[nn.Parameter]) -> Stepper:
-        return optimizers_torch.SgdStepper(self, parameters)
+        return optimizers_torch.SgdStepper(self, parameters, fused=True)
+
+    def build_unfused(self, parameters: list[nn.Parameter]) -> Stepper:
+        return optimizers_torch.SgdStepper(self, parameters, fused=False)
 
 
 class Adam(Optimizer):
@@ -36,8 +40,20 @@ class Adam(Optimizer):
     epsilon: float = Field(1e-7, gt=0, description="Added to the denominator.")
     torch_ref: bool = Field(False, description="Add epsilon after the correction, as PyTorch does.")
 
+    @property
+    def decoupled_decay(self) -> float:
+        return 0
+
+    def corrected_epsilon(self, count: int) -> float:
+        """What is added after the bias correction, in a weight's update number `count`."""
+        corrects_first = self.torch_ref and not self.decays_weights
+        return self.epsilon if corrects_first else self.epsilon / math.sqrt(1 - self.beta2**count)
+
     def build(self, parameters: list[nn.Parameter]) -> Stepper:
-        return optimizers_torch.AdamStepper(self, parameters, self.torch_ref)
+        return optimizers_torch.AdamStepper(self, parameters, fused=True)
+
+    def build_unfused(self, parameters: list[nn.Parameter]) -> Stepper:
+        return optimizers_torch.AdamStepper(self, parameters, fused=False)
 
 
 class AdamW(Adam):
@@ -52,5 +68,6 @@ class AdamW(Adam):
     )
     torch_ref: bool = Field(False, description="Has no effect here, as in NNTrainer.")
 
-    def build(self, parameters: list[nn.Parameter]) -> Stepper:
-        return optimizers_torch.AdamStepper(self, parameters, False, self.weight_decay)
+    @property
+    def decoupled_decay(self) -> float:
+        return self.weight_decay

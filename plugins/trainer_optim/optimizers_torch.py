@@ -17,76 +17,116 @@ from trainer_optim.optimizers import Adam, Sgd
 
 
 class _Stepper:
-    def __init__(self, optimizer: Optimizer, parameters: Sequence[nn.Parameter]) -> None:
-        self._group: dict[str, Any] = {"params": parameters, "lr": optimizer.learning_rate}
-        self.param_groups = [self._group]
+    def __init__(
+        self, optimizer: Optimizer, parameters: Sequence[nn.Parameter], fused: bool
+    ) -> None:
+        self.param_groups: list[dict[str, Any]] = [
+            {"params": parameters, "lr": optimizer.learning_rate}
+        ]
         self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        self._fused = fused
 
-    def _with_gradients(self) -> tuple[list[Tensor], list[Tensor]]:
-        weights = [weight for weight in self._group["params"] if weight.grad is not None]
-        return weights, [weight.grad for weight in weights]
-
-    def _averages(self, weights: Sequence[Tensor], key: str) -> list[Tensor]:
-        averages = []
-        for weight in weights:
-            state = self.state[weight]
-            if key not in state:
-                state[key] = torch.zeros_like(weight)
-            averages.append(state[key])
-        return averages
+    def _average(self, weight: Tensor, key: str) -> Tensor:
+        state = self.state[weight]
+        if key not in state:
+            state[key] = torch.zeros_like(_values(weight))
+        average: Tensor = state[key]
+        return average
 
 
 class SgdStepper(_Stepper):
-    def __init__(self, optimizer: Sgd, parameters: Sequence[nn.Parameter]) -> None:
-        super().__init__(optimizer, parameters)
+    def __init__(self, optimizer: Sgd, parameters: Sequence[nn.Parameter], fused: bool) -> None:
+        super().__init__(optimizer, parameters, fused)
         self._momentum = optimizer.momentum
 
     @torch.no_grad()
     def step(self) -> None:
-        weights, updates = self._with_gradients()
-        if weights and self._momentum:
-            gradients, updates = updates, self._averages(weights, "momentum_buffer")
+        for group in self.param_groups:
+            weights = _with_gradients(group)
+            for together in [weights] if self._fused and weights else ([w] for w in weights):
+                self._update(together, group["lr"])
+
+    def _update(self, weights: Sequence[Tensor], rate: float) -> None:
+        updates = [_gradient(weight) for weight in weights]
+        if self._momentum:
+            gradients, updates = updates, [self._average(w, "momentum_buffer") for w in weights]
             torch._foreach_mul_(updates, self._momentum)
             torch._foreach_add_(updates, gradients)
-        if weights:
-            torch._foreach_add_(weights, updates, alpha=-self._group["lr"])
+        torch._foreach_add_([_values(weight) for weight in weights], updates, alpha=-rate)
 
 
 class AdamStepper(_Stepper):
-    def __init__(
-        self,
-        optimizer: Adam,
-        parameters: Sequence[nn.Parameter],
-        corrects_first: bool,
-        weight_decay: float = 0,
-    ) -> None:
-        super().__init__(optimizer, parameters)
-        self._adam, self._corrects_first, self._decay = optimizer, corrects_first, weight_decay
-        self._count = torch.zeros((), device=parameters[0].device)
+    def __init__(self, optimizer: Adam, parameters: Sequence[nn.Parameter], fused: bool) -> None:
+        super().__init__(optimizer, parameters, fused)
+        self._adam = optimizer
 
     @torch.no_grad()
     def step(self) -> None:
+        for group in self.param_groups:
+            # A weight without a gradient skips the step, so each has a count of its own.
+            by_count: dict[int, list[Tensor]] = defaultdict(list)
+            for weight in _with_gradients(group):
+                state = self.state[weight]
+                state["step"] = state.get("step", 0) + 1
+                if self._fused and _suits_kernel(weight):
+                    by_count[state["step"]].append(weight)
+                else:
+                    self._update_plainly(weight, state["step"], group["lr"])
+            for count, weights in by_count.items():
+                self._update_fused(weights, count, group["lr"])
+
+    def _update_fused(self, weights: list[Tensor], count: int, rate: float) -> None:
         adam = self._adam
-        weights, gradients = self._with_gradients()
-        if not weights:
-            return
-        states = [self.state[weight] for weight in weights]
-        count = 1 + max(state.get("step", 0) for state in states)
-        for state in states:
-            state["step"] = count
-        correction = 1 if self._corrects_first else math.sqrt(1 - adam.beta2**count)
         torch._fused_adamw_(
             weights,
-            gradients,
-            self._averages(weights, "exp_avg"),
-            self._averages(weights, "exp_avg_sq"),
+            [_gradient(weight).contiguous() for weight in weights],
+            [self._average(weight, "exp_avg") for weight in weights],
+            [self._average(weight, "exp_avg_sq") for weight in weights],
             [],
-            [self._count.fill_(count)] * len(weights),
-            lr=self._group["lr"],
+            [weights[0].new_full((), count)] * len(weights),
+            lr=rate,
             beta1=adam.beta1,
             beta2=adam.beta2,
-            weight_decay=self._decay,
-            eps=adam.epsilon / correction,
+            weight_decay=adam.decoupled_decay,
+            eps=adam.corrected_epsilon(count),
             amsgrad=False,
             maximize=False,
         )
+
+    def _update_plainly(self, weight: Tensor, count: int, rate: float) -> None:
+        adam = self._adam
+        averages = (self._average(weight, key) for key in ("exp_avg", "exp_avg_sq"))
+        values, gradient, mean, squares = (
+            torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
+            for tensor in (_values(weight), _gradient(weight), *averages)
+        )
+        mean.lerp_(gradient, 1 - adam.beta1)
+        squares.mul_(adam.beta2).addcmul_(gradient, gradient, value=1 - adam.beta2)
+        spread = squares.sqrt() / math.sqrt(1 - adam.beta2**count) + adam.corrected_epsilon(count)
+        values.mul_(1 - rate * adam.decoupled_decay)
+        values.addcdiv_(mean, spread, value=-rate / (1 - adam.beta1**count))
+
+
+def _with_gradients(group: dict[str, Any]) -> list[Tensor]:
+    return [weight for weight in group["params"] if weight.grad is not None]
+
+
+def _suits_kernel(weight: Tensor) -> bool:
+    """The kernel walks through memory, and heeds no strides."""
+    is_plain = weight.dtype == torch.float32 and weight.layout == torch.strided
+    return is_plain and weight.is_contiguous()
+
+
+def _values(weight: Tensor) -> Tensor:
+    """What trains: of a sparse weight, the cells that it has."""
+    if weight.layout == torch.strided:
+        return weight
+    return weight._values() if weight.is_sparse else weight.values()
+
+
+def _gradient(weight: Tensor) -> Tensor:
+    gradient = weight.grad
+    assert gradient is not None
+    if gradient.layout != torch.strided:
+        gradient = gradient.to_dense()
+    return gradient if weight.layout == torch.strided else _values(gradient.sparse_mask(weight))

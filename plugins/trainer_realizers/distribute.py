@@ -63,6 +63,10 @@ class Distributed(Container, PureLayer):
 
     name = "distribute"
 
+    @property
+    def takes_any_strides(self) -> bool:
+        return True
+
     def body_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         lengths, steps = zip(*(spec.split_time() for spec in inputs), strict=True)
         if len(set(lengths)) > 1:

@@ -71,3 +71,11 @@ def test_a_run_knows_its_validation_rows_and_predicts_without_its_data(load, tmp
         trainer.load(tmp_path / "run").evaluate()
     (tmp_path / "train.npz").unlink()
     assert_allclose(trainer.load(tmp_path / "run").predict(X), model.predict(X))
+
+
+def test_a_file_that_was_sorted_since_training_is_noticed(load, tmp_path):
+    load(MODEL + "validation_split = 0.2").fit(out=tmp_path / "run", quiet=True)
+    order = X[:, 0].argsort()
+    np.savez(tmp_path / "train.npz", x=X[order], y=Y[order])
+    with pytest.raises(DataError, match="sorted or changed"):
+        trainer.load(tmp_path / "run").evaluate()

@@ -84,3 +84,25 @@ def test_the_training_loss_counts_each_sample_once(job, slicing):
 
     expected = -np.log(model.predict(job.x)[np.arange(44), job.y]).mean()
     assert history.train_loss == pytest.approx([expected] * 3)
+
+
+@pytest.mark.parametrize("rate", [3, 30, 1000])
+@pytest.mark.parametrize("seconds", [0, 60])
+def test_the_weights_kept_after_a_divergence_give_a_finite_loss(load, tmp_path, rate, seconds):
+    text = f"""
+    [model] | loss = mse | batch_size = 8 | epochs = 100 | checkpoint_seconds = {seconds}
+    [optimizer] | type = sgd | learning_rate = {rate}
+    [y] | type = fully_connected | input_shape = 4 | unit = 1
+    """
+    x = np.random.default_rng(0).normal(size=(16, 4))
+    for _ in ("at first", "after resuming"):
+        model = load(text)
+        with pytest.raises(trainer.RunError, match="last good weights are kept"):
+            model.fit(x, x[:, 0], out=tmp_path / "run", resume=True, quiet=True)
+        for kept in (model, trainer.load(tmp_path / "run")):
+            assert np.isfinite(kept.evaluate(x, x[:, 0])["loss"])
+
+
+def test_drop_last_says_how_many_samples_it_drops(job, capsys):
+    assert job.train("--set", "model.drop_last=true", "--set", "model.batch_size=10") == 0
+    assert "leaves out 3 of 33 samples" in capsys.readouterr().err

@@ -38,7 +38,7 @@ def compile_with(monkeypatch):
     """The default backend is slow, and needs a C++ compiler."""
     original = torch.compile
     yield lambda backend: monkeypatch.setattr(
-        torch, "compile", lambda f: original(f, backend=backend)
+        torch, "compile", lambda f, **options: original(f, backend=backend)
     )
     torch.compiler.reset()
 

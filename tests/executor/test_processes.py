@@ -12,12 +12,20 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the loopback de
 # Each process runs every command, and notes their statuses. That saves starting torch again.
 SCRIPT = """
 import json, os, sys
+from trainer import ConfigError
 from trainer.cli.main import main
+from trainer.executor.processes import refuse_shared_gpu
 
 rank, statuses = int(os.environ["RANK"]), []
 for tripwires, arguments in json.loads(sys.argv[1]):
     os.environ["TRIPWIRE"] = tripwires[rank]
-    statuses.append(main(arguments))
+    statuses.append(main([word.replace("RANK", str(rank)) for word in arguments]))
+    if len(statuses) == 1:
+        refuse_shared_gpu(f"gpu {rank}")
+        try:
+            refuse_shared_gpu("gpu 0")
+        except ConfigError as error:
+            print(error, file=sys.stderr)
 print(statuses)
 """
 CALM = ["0 nothing"] * 2
@@ -56,12 +64,17 @@ def test_two_processes_train_as_one_does(job, loopback):
 
 def test_two_processes_stop_resume_and_fail_together(job, loopback):
     whole, failing = job.folder / "whole", job.folder / "failing"
+    for rank in (0, 1):
+        np.savez(job.folder / f"{rank}.npz", x=job.x + rank, y=job.y)
     commands = [
         (CALM, job.arguments("--out", whole)),
         (["0 nothing", "8 SIGTERM"], job.arguments()),
         (CALM, job.arguments()),
         (["0 nothing", "2 NaN"], job.arguments("--resume")),
         (CALM, job.arguments("--resume")),
+        (CALM, job.arguments("--out", failing, "--set=scheduler.learning_rate=0.RANK1")),
+        (CALM, job.arguments("--out", failing, "--set=model.epochs=1RANK")),
+        (CALM, job.arguments("--out", failing, f"--set=train_set.path={job.folder}/RANK.npz")),
         (["0 nothing", "2 error"], job.arguments("--out", failing)),
     ]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -76,7 +89,11 @@ def test_two_processes_stop_resume_and_fail_together(job, loopback):
         for process in team:
             process.kill()
 
-    assert [output.splitlines()[-1] for output in outputs] == ["[0, 143, 2, 1, 0, 1]"] * 2, errors
+    statuses = "[0, 143, 2, 1, 0, 2, 2, 2, 1]"
+    assert [output.splitlines()[-1] for output in outputs] == [statuses] * 2, errors
+    for difference in ("[scheduler]", "[model] epochs", "the training data"):
+        assert f"process 1 differs from process 0 in: {difference}" in errors[0]
+    assert "several processes would use one GPU" in errors[0]
     assert "lost contact" in errors[0]
     assert "tripped" in errors[1]
     assert "Traceback" not in "".join(errors)

@@ -131,7 +131,8 @@ def test_a_clash_names_both_and_either_can_be_switched_off(cli, install, monkeyp
 
 def test_realizers_that_cannot_be_ordered_are_named(cli, install):
     install("odd", REALIZER + '    before = ["distribute"]\n    after = ["activation"]' + HOOK)
-    result = cli("check", "model.ini")
+    assert cli("check", "model.ini").status == 0
+    result = cli("check", "model.ini", "--set=mine.twice=1")
     assert result.status == 2
     assert all(word in result.err for word in ("cycle", "odd", "distribute", "activation"))
 

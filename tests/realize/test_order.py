@@ -1,7 +1,7 @@
 import pytest
 
 import trainer
-from trainer.api import Realizer
+from trainer.api import GraphRealizer, Realizer
 
 MODEL = "[x] | type = input | input_shape = 2\n[fc] | type = fully_connected | unit = 2 | "
 
@@ -35,13 +35,35 @@ def test_before_and_after_decide(load):
 def test_a_cycle_lists_its_members(load):
     plugins = [appender("aaa", "sin", before=["flatten"], after=["activation"])]
     with pytest.raises(trainer.ConfigError, match=r"cycle: (?=.*aaa)(?=.*flatten)(?=.*activation)"):
-        load(MODEL, plugins=plugins)
+        load(MODEL + "aaa = 1", plugins=plugins)
 
 
-def test_an_unused_realizer_changes_nothing(load):
-    assert (
-        load(MODEL, plugins=[appender("aaa", "sin")]).blueprint.graph == load(MODEL).blueprint.graph
-    )
+class Idle(GraphRealizer):
+    name = "idle"
+    before = ("activation",)
+
+    def realize(self, graph, context):
+        return graph
+
+
+@pytest.mark.parametrize(
+    "unused",
+    [
+        appender("unused", "cos"),
+        appender("unused", "cos", before=["activation"]),
+        appender("unused", "cos", before=["flatten"], after=["negate"]),
+        appender("unused", "cos", before=["flatten"], after=["activation"]),
+        appender("unused", "cos", before=["previous_input"]),
+        appender("unused", "cos", name="activation"),
+        Idle,
+    ],
+    ids=["free", "delays", "links", "cycle", "stages", "namesake", "idle"],
+)
+def test_a_plugin_that_the_config_does_not_use_changes_nothing(load, unused):
+    text, negate = MODEL + "negate = 1 | activation = relu", appender("negate", "negative")
+    model = load(text, plugins=[negate, unused])
+    assert types(model) == ["negative", "activation"]
+    assert model.blueprint.specialize("train").graph == model.blueprint.graph
 
 
 def test_a_realizer_that_never_ends_is_stopped(load):

@@ -19,6 +19,7 @@ SAMPLES = [
     ("backbone_names", ROW + "[one] | backbone = plain.ini | [two] | backbone = plain.ini"),
     ("block", ROW + BLOCK),
     ("block", f"{ROW}{RECURRENT} | loop_for = 3"),
+    ("channels_last", f"{CONV} | activation = relu | {POOL}"),
     ("clip_grad_by_norm", f"{ROW}{DENSE} | clip_grad_by_norm = 1"),
     ("distribute", f"{SEQUENCE}{DENSE} | distribute = true | flatten = true"),
     ("drop_training_layers", f"{ROW}[drop] | type = dropout | dropout_rate = 0.5 | {DENSE}"),

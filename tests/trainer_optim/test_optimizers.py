@@ -62,3 +62,43 @@ def test_adam_follows_the_rate_that_training_sets():
         weights_after_five_steps(Adam(torch_ref=True, **MOMENTS).build, slow_down),
         weights_after_five_steps(lambda weights: optim.Adam(weights, **THEIRS), slow_down),
     )
+
+
+def odd_weights():
+    """Sliced, complex, 64-bit, with sparse gradients, and one that skips every other step."""
+    random = torch.Generator().manual_seed(0)
+    values = [torch.randn(6, 4, generator=random) for _ in range(5)]
+    values[:3] = (
+        values[0][1:5, :3],
+        torch.view_as_complex(values[1].view(6, 2, 2)),
+        values[2].double(),
+    )
+    return [nn.Parameter(value) for value in values]
+
+
+@pytest.mark.parametrize("build", ["build", "build_unfused"])
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (Sgd(learning_rate=0.1, momentum=0.9), lambda weights: optim.SGD(weights, 0.1, 0.9)),
+        (
+            Adam(learning_rate=0.1, torch_ref=True, **MOMENTS),
+            lambda weights: optim.Adam(weights, **THEIRS),
+        ),
+    ],
+    ids=["sgd", "adam"],
+)
+def test_odd_weights_move_as_in_pytorch(ours, theirs, build):
+    results = []
+    for make, sparse in ((getattr(ours, build), True), (theirs, False)):
+        *always, table, sometimes = weights = odd_weights()
+        stepper = make(weights)
+        for count in range(5):
+            rows = nn.functional.embedding(torch.tensor([count, 1]), table, sparse=sparse)
+            used = [*always, rows, sometimes] if count % 2 else [*always, rows]
+            for weight in weights:
+                weight.grad = None
+            sum(values.sin().abs().sum() for values in used).backward()
+            stepper.step()
+        results.append(weights)
+    torch.testing.assert_close(*results)

@@ -41,7 +41,7 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
         yield f"reads {listing(new.inputs, 4) or 'nothing'}"
     if new.weight_key != old.weight_key:
         yield f"uses the weights of {new.weight_key}"
-    for name in ("trainable", "frozen", "clip_norm"):
+    for name in ("trainable", "frozen", "clip_norm", "channels_last"):
         if getattr(new, name) != getattr(old, name):
             yield f"{name} = {as_text(getattr(new, name))}"
     for key, value in new.properties.items():

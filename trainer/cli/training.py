@@ -42,7 +42,8 @@ class Train(Command):
         )
 
     def run(self, args: Namespace, registry: Registry) -> None:
-        model = self.load_model(args, registry, trained=False)
+        in_place = args.out is None or args.out.resolve() == args.model.resolve()
+        model = self.load_model(args, registry, trained=False, resuming=args.resume and in_place)
         team = processes.Processes.join(model.layers.device)
         out = args.out or team.on_leader(lambda: run_names.choose(args.model, resume=args.resume))
         try:

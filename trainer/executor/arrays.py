@@ -12,21 +12,14 @@ from trainer.executor.feed import Array
 from trainer.plugin.data import Samples
 
 
-def as_samples(x: Any, y: Any = None, *, labelled: bool) -> Samples:
+def as_samples(x: Any, y: Any = None) -> Samples:
     if isinstance(x, DataLoader):
         raise DataError("pass the DataLoader's dataset: the config sets the batch size.")
     if type(x) is TensorDataset and len(x.tensors) == 2:
         x, y = x.tensors
     elif isinstance(x, Dataset):
         return _ItemReader(x).samples()
-    elif labelled and y is None and isinstance(x, tuple) and len(x) == 2:
-        x, y = x
     return Samples(_arrays(x), None if y is None else _arrays(y))
-
-
-def is_frame(given: Any) -> bool:
-    """Whether it is a table with named columns, as pandas and Polars have."""
-    return hasattr(given, "columns") and hasattr(given, "to_numpy")
 
 
 def _arrays(given: Any) -> Any:

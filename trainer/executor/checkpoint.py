@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from trainer.errors import ConfigError, listing
-from trainer.executor.feed import Feed
+from trainer.executor.feed import Array, Feed
+from trainer.executor.packing import pack, unpack
 from trainer.executor.run_folder import reading_stored
 from trainer.executor.tensor_files import read_tensors, write_tensors
 from trainer.executor.upgrades import upgraded, upgrades_weights, weights_of
@@ -20,7 +21,15 @@ from trainer.plugin.component import Component
 from trainer.plugin.formats import Weights
 from trainer.realize.blueprint import Blueprint
 
-_FREE_TO_CHANGE = {"epochs", "metrics", "device", "compile", "memory_budget", "checkpoint_seconds"}
+_FREE_TO_CHANGE = {
+    "epochs",
+    "metrics",
+    "device",
+    "compile",
+    "memory_budget",
+    "checkpoint_seconds",
+    "disable_rewrites",
+}
 
 
 @dataclass
@@ -48,6 +57,8 @@ class Checkpoint:
     weights: Mapping[str, Tensor]
     kept_weights: Mapping[str, Tensor]
     optimizer_state: Mapping[str, Mapping[str, Any]]
+    #: All that each of the optimizer's groups holds beside its weights.
+    optimizer_groups: Sequence[Mapping[str, Any]] = ()
 
     def write(self, path: Path, history_lines: str) -> None:
         """The history comes as JSON lines, which a long run cannot afford to encode each time."""
@@ -59,9 +70,10 @@ class Checkpoint:
                 if isinstance(value, Tensor):
                     tensors[f"optimizer:{name}:{key}"] = value
                 else:
-                    numbers.setdefault(name, {})[key] = value
+                    numbers.setdefault(name, {})[key] = pack(value, tensors)
         progress = {key: value for key, value in vars(self.progress).items() if key != "history"}
         rest = {"progress": progress, "identity": self.identity, "optimizer": numbers}
+        rest["groups"] = pack(list(self.optimizer_groups), tensors)
         tensors["history"] = torch.from_numpy(np.array(bytearray(history_lines, "ascii")))
         write_tensors(path, tensors, {"run": json.dumps(rest)})
 
@@ -72,15 +84,20 @@ class Checkpoint:
             rest = json.loads(metadata["run"])
             history = list(map(json.loads, tensors.pop("history").numpy().tobytes().splitlines()))
             groups: dict[str, dict[str, Tensor]] = {"weights": {}, "kept": {}}
+            state = {
+                name: {key: unpack(value, tensors) for key, value in numbers.items()}
+                for name, numbers in rest["optimizer"].items()
+            }
             for stored_name, tensor in tensors.items():
                 group, name, *key = stored_name.split(":", 2)
                 if key:
-                    rest["optimizer"].setdefault(name, {})[key[0]] = tensor.clone()
-                else:
+                    state.setdefault(name, {})[key[0]] = tensor.clone()
+                elif group != "state":
                     groups[group][name] = tensor.clone()
             progress = Progress(**rest["progress"], history=history)
+            settings = unpack(rest.get("groups", []), tensors)
             return cls(
-                progress, rest["identity"], groups["weights"], groups["kept"], rest["optimizer"]
+                progress, rest["identity"], groups["weights"], groups["kept"], state, settings
             )
 
     def upgraded(self, blueprint: Blueprint) -> Self:
@@ -105,6 +122,7 @@ class Checkpoint:
         if changed:
             raise ConfigError(
                 f"cannot resume {folder}: changed since it started: {listing(changed)}. To go on "
+                f"with the config that it stored, run `trainer train {folder} --resume`. To go on "
                 f"from its weights in a new run, use --weights {folder} and another --out."
             )
 
@@ -119,7 +137,7 @@ def identify(blueprint: Blueprint, feed: Feed) -> dict[str, str]:
         "[optimizer]": _values(settings.optimizer),
         "[scheduler]": _values(settings.scheduler),
         "[train_set]": train_set and (train_set.scale, train_set.standardize),
-        "the training data": _describe_data(feed),
+        "the training data": describe_data(feed),
     }
     return _digests(facts) | _identify_layers(blueprint)
 
@@ -151,15 +169,21 @@ def _digests(facts: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def _describe_data(feed: Feed) -> list[int]:
+def describe_data(feed: Feed) -> list[int]:
     """The rows, a spread of their values, and the sum of each row that is in memory."""
     parts = [feed.rows.numpy()]
     for source in feed.sources:
+        # Format 1 held every input as floats.
+        stored = _as_floats if source in feed.inputs else np.asarray
         if source.repeatable:
-            parts.append(source.take(feed.spread(64).rows, torch.device("cpu")).numpy())
+            parts.append(stored(source.take(feed.spread(64).rows, torch.device("cpu")).numpy()))
         if source.tensor is not None:
             # Far faster than a checksum of everything. As integers, it is the same on any CPU.
-            values = source.tensor.cpu().numpy()
+            values = stored(source.tensor.cpu().numpy())
             bits = values.reshape(len(values), -1).view(f"u{values.itemsize}")
             parts.append(bits.sum(1, dtype=bits.dtype))
     return [zlib.crc32(part.tobytes()) for part in parts]
+
+
+def _as_floats(values: Array) -> Array:
+    return values.astype(np.float32) if values.dtype == np.int64 else values

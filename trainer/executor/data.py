@@ -1,6 +1,6 @@
 """A model's data: opened when it is needed, and read the way the training rows were."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -53,10 +53,19 @@ class Data:
         elif not self.learnt.fitted and samples.fitted:  # So far it has only seen arrays.
             self.learnt = replace(self.learnt, fitted=samples.fitted, classes=samples.classes)
         if from_config:
-            self.learnt = replace(self.learnt, samples=len(feed), validation_rows=valid.tolist())
+            self.learnt = replace(
+                self.learnt,
+                samples=len(feed),
+                validation_rows=valid.tolist(),
+                validation_checksum=feed.only(valid).checksum() if len(valid) else None,
+            )
             if "valid_set" in self._sets:
                 return feed.only(train), self._section("valid_set")
         return feed.only(train), feed.only(valid) if len(valid) else None
+
+    def remember_columns(self, names: Mapping[str, Sequence[str]]) -> None:
+        if self.learnt and not (self.learnt.fitted or self.learnt.frame_columns):
+            self.learnt = replace(self.learnt, frame_columns=names)
 
     def for_evaluation(self) -> Feed:
         """The test set, or else the validation rows."""
@@ -77,7 +86,13 @@ class Data:
                 f"the training set had {self.learnt.samples} samples and now has {len(feed)}, so "
                 "its validation rows are not known. Name a data file to evaluate on."
             )
-        return feed.only(np.array(self.learnt.validation_rows))
+        feed = feed.only(np.array(self.learnt.validation_rows))
+        if self.learnt.validation_checksum not in (None, feed.checksum()):
+            raise DataError(
+                "the training set has been sorted or changed since training, so its validation "
+                "rows are not known. Name a data file to evaluate on."
+            )
+        return feed
 
     def examples(self) -> Feed | None:
         """Real inputs, without labels, if the config's data is at hand."""
@@ -94,7 +109,8 @@ class Data:
         if not path.exists():
             raise DataError(f"cannot read {path}: No such file or directory.")
         own = next(iter(self._sets.values()), None)
-        kinds = self._blueprint.registry.components(DataSet)
+        registry = self._blueprint.registry
+        kinds = sorted(registry.components(DataSet), key=lambda kind: not registry.is_ours(kind))
         reader = next((kind for kind in kinds if kind.reads(path)), None)
         if own and (own.reads(path) or reader is None):
             if not training:
@@ -106,13 +122,14 @@ class Data:
             raise DataError(f"{path}: not a kind of file that can be read. Those are: {suffixes}.")
         return self._read(reader.of(path), None, labelled=labelled)
 
-    def read_frame(self, frame: Any, *, labelled: bool) -> Samples | None:
+    def read_frame(self, frame: Any, *, labelled: bool, training: bool) -> Samples | None:
         """A `DataFrame`, if the config's kind of data has named columns."""
         own = next(iter(self._sets.values()), None)
         if own is None:
             return None
-        self._learn_if_possible()
-        own = own.model_copy(update={"validation_split": 0})
+        if not training:
+            self._learn_if_possible()
+            own = own.model_copy(update={"validation_split": 0})
         with blaming(type(own), self._blueprint):
             return own.read_frame(frame, self._request(own, labelled=labelled))
 

@@ -30,7 +30,7 @@ class Inlet(_Edge):
 
     def forward(self, x: Tensor) -> Tensor:
         if self.port.channels_last:
-            x = x.reshape(-1, *self.port.shape).movedim(-1, -3)
+            x = x.reshape(-1, *self.port.shape).movedim(-1, -3).contiguous()
         x = x.reshape(-1, *self.port.spec.shape)
         if self.mean is not None and self.deviation is not None:
             return (x - self.mean) / self.deviation

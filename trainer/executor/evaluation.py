@@ -40,7 +40,9 @@ class Evaluator:
         settings = blueprint.settings.model
         self._batch_size = settings.batch_size
         if traits.predicts_per_sample(blueprint.graph):
-            self._batch_size = planning.inference_batch(blueprint.graph, settings.memory_budget)
+            self._batch_size = planning.inference_batch(
+                blueprint.graph, settings.memory_budget, layers.on_cpu
+            )
         self.figures = dict(self._choose_figures(tasks))
         self._reported_rows = max(1, _REPORTED_VALUES // objective.heads[0].port.spec.size)
         #: What `outcomes` would give after the last `run`, if that saw all rows and they are few.

@@ -1,6 +1,7 @@
 """Checks samples against the model, and serves them in batches."""
 
 import warnings
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +16,7 @@ from trainer.plugin.data import Column, Port, Samples
 
 #: A memory-mapped column up to this size is checked at once, and not per batch.
 RESIDENT_BYTES = 256 * 10**6
+_CHECKED_ROWS = 64
 
 Array = NDArray[Any]
 
@@ -47,7 +49,8 @@ class Source:
         else:
             batch = self.tensor.index_select(0, _moved(rows, self.tensor.device))
         batch = _moved(batch, device)
-        return batch.float() if batch.dtype == torch.uint8 else batch
+        is_pixels = batch.dtype == torch.uint8 and not isinstance(self.column, Tensor)
+        return batch.float() if is_pixels else batch
 
     def _as_tensor(self, values: Array) -> Tensor:
         values = self._convert(values)
@@ -87,6 +90,13 @@ class Feed:
     def spread(self, most: int) -> "Feed":
         """At most that many rows, evenly spaced."""
         return self.only(self.rows[:: -(-len(self) // most)])
+
+    def checksum(self) -> int:
+        """Of a spread of the rows."""
+        rows, value = self.spread(_CHECKED_ROWS).rows, 0
+        for source in (source for source in self.sources if source.repeatable):
+            value = zlib.crc32(source.take(rows, torch.device("cpu")).numpy().tobytes(), value)
+        return value
 
     def batch(self, rows: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         return (
@@ -157,7 +167,22 @@ def check_input(column: Column | Tensor, port: Port) -> None:
 
 def _input_source(column: Column, port: Port) -> Source:
     check_input(column, port)
-    return Source(column, lambda values: _numbers(values, f'the input "{port.name}"', port.shape))
+    takes_integers = port.spec.dtype.startswith("int")
+
+    def convert(values: Array) -> Array:
+        numbers = _numbers(values, f'the input "{port.name}"', port.shape)
+        # Float32 has no room for the last digits of a large id.
+        if takes_integers and _are_wide_integers(exact := np.asarray(values)):
+            return exact.astype(np.int64, copy=False).reshape(numbers.shape)
+        return numbers
+
+    return Source(column, convert)
+
+
+def _are_wide_integers(values: Array) -> bool:
+    if values.dtype.kind == "f":
+        return values.itemsize > 4 and bool(((values % 1 == 0) & (abs(values) < 2**63)).all())
+    return values.itemsize > 2
 
 
 def _label_source(column: Column, port: Port) -> Source:

@@ -1,6 +1,7 @@
 """A whole run: its folder, its start or resumption, the loop, and the report."""
 
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ import torch
 from trainer.atomic import write_atomically
 from trainer.errors import RunError
 from trainer.executor import preparing
-from trainer.executor.checkpoint import Checkpoint, identify
+from trainer.executor.checkpoint import Checkpoint, describe_data, identify
 from trainer.executor.feed import Feed
 from trainer.executor.history import History
 from trainer.executor.loop import Loop
@@ -20,6 +21,7 @@ from trainer.executor.run_folder import RunFolder
 from trainer.executor.run_state import RunState
 from trainer.executor.updating import Updater
 from trainer.plugin.formats import Weights
+from trainer.realize import rewrites
 from trainer.report.page import Outcomes, render_report
 
 if TYPE_CHECKING:
@@ -34,18 +36,22 @@ _REPORTED_TRAINING_ROWS = 256
 def fit(
     model: "Model", train: Feed, valid: Feed | None, out: Path | None, *, resume: bool, quiet: bool
 ) -> History:
-    blueprint, layers = model.blueprint.specialize("train"), model.layers
+    blueprint, layers = model.blueprint, model.layers
     settings = blueprint.settings.model
     processes = Processes.join(layers.device)
     display = ProgressDisplay(settings.epochs, quiet=quiet or not processes.leads)
-    plan = preparing.plan(blueprint, len(train), processes)
+    plan = preparing.plan(preparing.variant(blueprint, layers), len(train), processes)
     files = RunFolder(out) if out else None
-    identity = identify(model.blueprint, train) if files else {}
-    updater = Updater(blueprint, layers)
+    identity = identify(blueprint, train) if files or processes.count > 1 else {}
+    if processes.count > 1:
+        processes.refuse_differences(identity | _rest_of_job(model, valid, out))
+        processes.adopt_leaders(model.weights.values())
+    updater = Updater(preparing.variant(blueprint, layers), layers)
     run = RunState(model, updater, files, identity)
 
     with processes.reporting_lost_contact(), ExitStack() as stack:
-        stack.enter_context(keeping_freed_memory(frugal=plan.frugal))
+        if plan.frugal or rewrites.KEEP_FREED_MEMORY not in blueprint.rewrites_off:
+            stack.enter_context(keeping_freed_memory(frugal=plan.frugal))
         stack.enter_context(torch.random.fork_rng([layers.device] * (layers.device.type == "cuda")))
 
         if files:
@@ -60,10 +66,12 @@ def fit(
                 display.say(f"{model.weights_from} is not used: the checkpoint has the weights.")
             del checkpoint  # It is as large as the weights and the optimizer together.
 
+        if dropped := settings.drop_last and len(train) % settings.batch_size:
+            display.say(f"drop_last leaves out {dropped:,} of {len(train):,} samples per epoch.")
         feeds = [train, valid] if valid else [train]
         learnt = model.data.preprocessing()
-        machinery = preparing.prepare(blueprint, layers, learnt, updater, feeds, plan, processes)
-        loop = Loop(run, machinery, processes, display)
+        prepare = partial(preparing.prepare, blueprint, layers, learnt, updater, feeds, processes)
+        loop = Loop(run, prepare, processes, display)
         loop.start()
         processes.on_leader(lambda: _begin(run))
         earlier_epochs = len(run.history)
@@ -77,13 +85,26 @@ def fit(
             raise
         run.settle_on_result()
         processes.adopt_leaders(model.weights.values())
-        processes.on_leader(lambda: _write_report(run, machinery))
+        processes.on_leader(lambda: _write_report(run, loop.machinery))
 
     if run.progress.kept_epoch:
         display.say(f"The model has the weights of epoch {run.progress.kept_epoch}, its best.")
     model.starting_point, model.weights_from = Weights({}), None
     model.trained = (run.progress.epoch, run.progress.step)
     return History(run.history[earlier_epochs:])
+
+
+def _rest_of_job(model: "Model", valid: Feed | None, out: Path | None) -> dict[str, str]:
+    """What a resume may change, but all processes must agree on."""
+    settings, learnt = model.blueprint.settings, model.data.preprocessing()
+    return {
+        "[model] epochs": str(settings.model.epochs),
+        "[model] metrics": repr(settings.metrics),
+        "the callbacks": repr([callback.name for callback in settings.callbacks]),
+        "the validation data": str(valid and describe_data(valid)),
+        "the classes": repr(list(learnt.classes)),
+        "whether there is a run folder": str(out is None),
+    }
 
 
 def _claim(files: RunFolder, stack: ExitStack, *, resume: bool) -> Checkpoint | None:

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
-from trainer.errors import ConfigError, Problem, warn
-from trainer.executor.run_folder import Manifest, RunFolder
+from trainer.errors import ConfigError, Problem, listing, warn
+from trainer.executor import graph_record
+from trainer.executor.run_folder import Manifest, RunFolder, reading_stored
 from trainer.lazy import lazy_module
 from trainer.origin import Location
 from trainer.plugin.discovery import PluginSource, discover
@@ -64,12 +65,14 @@ def load_model(
     partial: bool = False,
     overrides: Mapping[str, Any] | None = None,
     strict: bool = False,
+    resuming: bool = False,
 ) -> Model:
+    """When `resuming` the run in `source`, its checkpoint will bring the weights."""
     if partial and weights is None:
         raise ConfigError("--partial goes with --weights.")
     blueprint = load_blueprint(source, registry, overrides, strict=strict)
     folder = RunFolder(source) if source.is_dir() else None
-    return starting.start_model(blueprint, folder, weights, partial=partial)
+    return starting.start_model(blueprint, folder, weights, partial=partial, resuming=resuming)
 
 
 def load_blueprint(
@@ -87,7 +90,17 @@ def load_blueprint(
             config = read_config(source, registry, diagnostics)
             return make_blueprint(config, registry, diagnostics, overrides)
         config = read_config(folder.config, registry, diagnostics, manifest.config_folder)
-        return make_blueprint(config, registry, diagnostics, overrides, manifest.kept)
+        blueprint = make_blueprint(config, registry, diagnostics, overrides, manifest.kept)
+        if (changes := _changes_since(folder, blueprint)) and overrides:
+            as_stored = make_blueprint(config, registry, Diagnostics(), None, manifest.kept)
+            changes = _changes_since(folder, as_stored)
+        if changes:
+            diagnostics.warn(
+                f"{source} is now built differently than when it was trained, so its results may "
+                f"differ: {listing(changes, 6)}. Has a plugin been added, removed or changed?"
+            )
+            diagnostics.raise_errors()
+        return blueprint
     except ConfigError as error:
         error.problems = (*_missing_plugins(manifest, registry), *error.problems)
         raise
@@ -103,6 +116,12 @@ def read_config(
         registry.for_file(ConfigFormat, path)
     file = Location(str(path), folder=folder or path.absolute().parent)
     return parse_config(read_text(path), file, registry, diagnostics)
+
+
+def _changes_since(folder: RunFolder, blueprint: Blueprint) -> list[str]:
+    stored = folder.read_graph()
+    with reading_stored(folder.graph):
+        return graph_record.differences(stored, blueprint.graph) if stored else []
 
 
 def _missing_plugins(manifest: Manifest | None, registry: Registry) -> list[Problem]:

@@ -23,9 +23,14 @@ _STEPS_BETWEEN_READS = 50
 
 class Loop:
     def __init__(
-        self, run: RunState, machinery: Machinery, processes: Processes, display: ProgressDisplay
+        self,
+        run: RunState,
+        prepare: Callable[[], Machinery],
+        processes: Processes,
+        display: ProgressDisplay,
     ) -> None:
-        self._run, self._machinery = run, machinery
+        self._run, self._prepare = run, prepare
+        self.machinery = machinery = prepare()
         self._processes, self._display = processes, display
         self._blueprint = run.model.blueprint
         settings = self._blueprint.settings
@@ -53,6 +58,7 @@ class Loop:
         with self._interrupts.deferred():
             while progress.epoch < self._settings.epochs and not self._should_stop():
                 started = time.perf_counter()
+                self._follow_callbacks()
                 figures = {"epoch": progress.epoch + 1, "train_loss": self._train_epoch()}
                 figures |= self._validate()
                 figures["seconds"] = round(time.perf_counter() - started, 4)
@@ -61,11 +67,19 @@ class Loop:
                 self._display.epoch_done(figures)
                 self._tell(lambda callback: callback.on_epoch_end(self._run))
                 self._save()
+                self._run.note_loss(figures.get("valid_loss", math.inf))
             self._confer()
         self._tell(lambda callback: callback.on_end(self._run))
 
+    def _follow_callbacks(self) -> None:
+        """They may have changed weights that a cache rests on, or added hooks."""
+        if self._callbacks:
+            self._processes.adopt_leaders(self._run.model.weights.values())
+            if any(stale for (stale,) in self._processes.gather(self.machinery.is_stale())):
+                self.machinery = self._prepare()
+
     def _train_epoch(self) -> float:
-        progress, step, size = self._run.progress, self._machinery.step, self._settings.batch_size
+        progress, step, size = self._run.progress, self.machinery.step, self._settings.batch_size
         rows = self._shuffled_rows()
         every = 1 if self._processes.device.type == "cpu" else _STEPS_BETWEEN_READS
         batches = math.ceil(len(rows) / size)
@@ -82,7 +96,7 @@ class Loop:
         return progress.loss_sum / len(rows)
 
     def _shuffled_rows(self) -> Tensor:
-        feed, size = self._machinery.train, self._settings.batch_size
+        feed, size = self.machinery.train, self._settings.batch_size
         seeds = np.random.SeedSequence([self._settings.seed, self._run.progress.epoch])
         order = np.random.RandomState(seeds.generate_state(4)).permutation(len(feed))
         rows = feed.rows[order[: len(feed) - len(feed) % size * self._settings.drop_last]]
@@ -92,7 +106,10 @@ class Loop:
 
     def _confer(self) -> None:
         """Read the losses, and agree with the other processes on whether to save or to stop."""
-        loss = sum([mean.item() * samples for mean, samples in self._losses])
+        means = [mean.item() for mean, _ in self._losses]
+        loss = sum(mean * samples for mean, (_, samples) in zip(means, self._losses, strict=True))
+        if means:
+            self._run.note_loss(means[0])
         self._losses.clear()
         signal, due = self._interrupts.received, time.monotonic() >= self._save_due
         if self._processes.count > 1:
@@ -109,7 +126,7 @@ class Loop:
             exit_on(signal)
 
     def _validate(self) -> dict[str, float]:
-        feed, processes = self._machinery.valid, self._processes
+        feed, processes = self.machinery.valid, self._processes
         if processes.count > 1:  # Each has moved the statistics by its own part of the last batch.
             weights = self._run.model.layers.weights().values()
             processes.adopt_leaders(weight for weight in weights if not weight.requires_grad)
@@ -117,7 +134,7 @@ class Loop:
             raise self._diverged()
         if feed is None:
             return {}
-        figures = self._machinery.evaluator.run(feed, processes, lambda: self._interrupts.received)
+        figures = self.machinery.evaluator.run(feed, processes, lambda: self._interrupts.received)
         if not math.isfinite(figures["loss"]):
             raise self._diverged()
         self._confer()  # After a signal the figures are incomplete, and this does not return.
@@ -145,6 +162,7 @@ class Loop:
         return self._processes.on_leader(lambda: [tell(c) for c in self._callbacks])
 
     def _diverged(self) -> RunError:
+        self._run.fall_back(write=self._processes.leads)
         progress, folder = self._run.progress, self._run.folder
         return RunError(
             f"the loss became NaN or infinite in epoch {progress.epoch + 1}, by update "

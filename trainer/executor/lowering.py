@@ -1,13 +1,14 @@
 """Turns a graph into straight-line Python, so that nothing is interpreted per step."""
 
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, fx, nn
 
+from trainer.executor.strides import laid_out, with_gradient_laid_out
 from trainer.graph.graph import Graph
-from trainer.graph.node import Ref
+from trainer.graph.node import Node, Ref
 from trainer.plugin.layers_torch import as_tuple
 
 if TYPE_CHECKING:
@@ -47,6 +48,11 @@ def lower(
         root.add_module(name, module)
         return code.call_module(name, arguments)
 
+    def guarded(guard: Callable[..., Any], tensors: list[fx.Node], node: Node) -> list[fx.Node]:
+        if node.layer.takes_any_strides:
+            return tensors
+        return [code.call_function(guard, (x, node.channels_last)) for x in tensors]
+
     arguments = [code.placeholder(f"input{index}") for index in range(len(inputs))]
     values = {ref: x for ref, x in zip(inputs, arguments, strict=True) if ref not in adapters}
     for node in graph.needed_for(outputs, values.keys()).in_order():
@@ -54,18 +60,21 @@ def lower(
             operands = [call(adapters[node.ref], arguments[inputs.index(node.ref)])]
         else:
             operands = [values[ref] for ref in node.inputs] or arguments[:1]
-        result = call(layers.module_for(node), *operands)
-        if len(node.output_specs) == 1:
-            values[node.ref] = code.call_function(only, (result,))
-        else:
-            for index in range(len(node.output_specs)):
-                values[Ref(node.name, index)] = code.call_function(
-                    operator.getitem, (result, index)
-                )
+        result = call(layers.module_for(node), *guarded(laid_out, operands, node))
+        count = len(node.output_specs)
+        results = (
+            [code.call_function(only, (result,))]
+            if count == 1
+            else [code.call_function(operator.getitem, (result, index)) for index in range(count)]
+        )
+        for index, value in enumerate(guarded(with_gradient_laid_out, results, node)):
+            values[Ref(node.name, index)] = value
     code.output(tuple(values[ref] for ref in outputs))
     return Program(fx.GraphModule(root, code))
 
 
 def only(result: Any) -> Tensor:
     """A layer with one output may return it bare or in a tuple."""
+    if isinstance(result, fx.Proxy):  # Unpickling traces the code again, and must keep this call.
+        return result.tracer.create_proxy("call_function", only, (result,), {})  # type: ignore[return-value]
     return result if isinstance(result, Tensor) else as_tuple(result)[0]

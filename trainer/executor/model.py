@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +11,16 @@ import torch
 from torch import Tensor, nn
 from torch.utils.data import Dataset
 
-from trainer.errors import ConfigError, DataError
-from trainer.executor import fitting, learning, preparing
-from trainer.executor.arrays import as_samples, is_frame
+from trainer.errors import ConfigError, DataError, warn
+from trainer.executor import fitting, frames, learning, preparing
+from trainer.executor.arrays import as_samples
 from trainer.executor.data import Data
 from trainer.executor.edges import Inlet, Outlet, inlets, outlets
 from trainer.executor.evaluation import Evaluator
 from trainer.executor.faults import blaming, blaming_layers
 from trainer.executor.feed import Array, Feed
 from trainer.executor.history import History
-from trainer.executor.layers import Layers
+from trainer.executor.layers import Layers, has_hooks
 from trainer.executor.network import Network
 from trainer.executor.objective import Objective
 from trainer.executor.preprocessing import Preprocessing
@@ -105,10 +106,14 @@ class Model:
         if isinstance(validation, float | list | np.ndarray | Tensor):
             raise DataError("validation takes a tuple (x, y), a Dataset or the path of a file.")
         _refuse_stray_labels(x, y)
+        x, y = x if y is None and isinstance(x, tuple) and len(x) == 2 else (x, y)
+        if self._network and has_hooks(self._network[1]):
+            warn("fit does not call model.module itself, so only hooks on its layers run.")
         preparing.refuse_untrainable(self.blueprint, has_data=x is not None)
         with in_float32():
             samples = None if x is None else self._samples(x, y, training=True)
             train, valid = self.data.for_training(samples)
+            self.data.remember_columns(frames.column_names(x, y) if y is not None else {})
             if validation is not None:
                 valid = self.data.feed(self._samples(validation))
             with blaming_layers(self.layers, self.blueprint):
@@ -156,8 +161,7 @@ class Model:
         blueprint = self.blueprint.with_model_settings(device="cpu", **settings)
         blueprint = blueprint.specialize("export", weights) if realize else blueprint
         copy = Model(blueprint, self.data.preprocessing())
-        for name, weight in copy.weights.items():
-            weight.copy_(weights[name])
+        copy.layers.assign({name: weights[name] for name in copy.weights})
         return copy
 
     def _samples(
@@ -165,14 +169,19 @@ class Model:
     ) -> Samples:
         if isinstance(x, str | os.PathLike):
             return self.data.read_file(Path(x), labelled=labelled, training=training)
-        if is_frame(x) and y is None and (samples := self.data.read_frame(x, labelled=labelled)):
-            return samples
-        return x if isinstance(x, Samples) else as_samples(x, y, labelled=labelled)
+        if labelled and y is None and isinstance(x, tuple) and len(x) == 2:
+            x, y = x
+        learnt = self.data.learnt or Preprocessing()
+        x, y = frames.in_order(x, y, learnt.frame_columns)
+        by_position = learnt.frame_columns or (training and y is not None and not learnt.fitted)
+        if frames.is_frame(x) and not by_position:
+            samples = self.data.read_frame(x, labelled=labelled and y is None, training=training)
+            if samples:
+                return samples if y is None else replace(samples, labels=as_samples(y).inputs)
+        return x if isinstance(x, Samples) else as_samples(x, y)
 
     def _predict(self, feed: Feed) -> list[Array]:
-        graph, module, size = self.blueprint.graph, self.module, len(feed)
-        if traits.predicts_per_sample(graph):
-            size = planning.inference_batch(graph, self.blueprint.settings.model.memory_budget)
+        module, size = self.module, self._prediction_batch(len(feed))
         with (
             torch.no_grad(),
             self.layers.mode(training=False),
@@ -183,6 +192,14 @@ class Model:
                 for inputs, _ in feed.batches(size)
             ]
         return [np.concatenate(column) for column in zip(*batches, strict=True)]
+
+    def _prediction_batch(self, samples: int) -> int:
+        graph, settings = self.blueprint.graph, self.blueprint.settings.model
+        size = planning.inference_batch(graph, settings.memory_budget, self.layers.on_cpu)
+        if traits.predicts_per_sample(graph):
+            return size
+        # A layer that says nothing of itself may mix samples, so it sees them as training does.
+        return samples if samples <= size or traits.mixes_samples(graph) else settings.batch_size
 
 
 def _refuse_stray_labels(x: Any, y: Any) -> None:

@@ -23,7 +23,7 @@ class Head:
 
     def __init__(self, graph: Graph, layers: Layers, outlet: Outlet) -> None:
         self.port, self._outlet = outlet.port, outlet.to(layers.device)
-        node = graph[self.port.ref.node]
+        self.node = node = graph[self.port.ref.node]
         self.source = node.inputs[0]
         self._layer = cast("Loss", node.layer)
         self._module = layers.module_for(node)
@@ -34,14 +34,35 @@ class Head:
             labels = self.dense(labels)
         if self._outlet.mean is not None and self._outlet.deviation is not None:
             labels = (labels - self._outlet.mean) / self._outlet.deviation
-        return self._criterion(outputs.float(), labels)
+        return self._criterion(self._as_given(outputs), labels)
+
+    @torch.enable_grad()
+    def spans_batch(self, labels: Tensor, slice_size: int) -> bool:
+        """Whether slices would give another gradient than the whole batch, found by trying."""
+        if self.node.weight_shapes:  # It learns, so it must not be tried.
+            return True
+        size, generator = (len(labels), *self.node.input_specs[0].shape), torch.Generator()
+        outputs = torch.rand(size, generator=generator.manual_seed(0)).to(labels.device)
+        parts = zip(
+            outputs.requires_grad_().split(slice_size), labels.split(slice_size), strict=True
+        )
+        with torch.random.fork_rng(devices=[]):
+            whole = self.loss(outputs, labels)
+            sliced = torch.stack([self.loss(x, y) * len(y) for x, y in parts]).sum() / len(labels)
+        if not whole.requires_grad:
+            return False
+        expected, found = (torch.autograd.grad(loss, outputs)[0] for loss in (whole, sliced))
+        return not (found - expected).abs().max() <= 1e-4 * expected.abs().max()
 
     def predict(self, outputs: Tensor) -> Tensor:
         """In the labels' units, and the layers' shape."""
-        predictions: Tensor = self._module(outputs.float())
+        predictions: Tensor = self._module(self._as_given(outputs))
         if self._outlet.mean is not None and self._outlet.deviation is not None:
             return predictions * self._outlet.deviation + self._outlet.mean
         return predictions
+
+    def _as_given(self, outputs: Tensor) -> Tensor:
+        return outputs.float() if self._layer.takes_any_strides else outputs.float().contiguous()
 
     def dense(self, labels: Tensor) -> Tensor:
         if labels.dtype != torch.int64:

@@ -1,21 +1,23 @@
 """Puts together what the training loop runs."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import psutil
 
-from trainer.errors import ConfigError
-from trainer.executor import edges, prefix_cache
+from trainer.errors import ConfigError, Problem, warn
+from trainer.executor import edges
 from trainer.executor.evaluation import Evaluator
 from trainer.executor.feed import Feed
 from trainer.executor.layers import Layers
-from trainer.executor.objective import Objective
+from trainer.executor.objective import Head, Objective
+from trainer.executor.prefix_cache import PrefixCache
 from trainer.executor.preprocessing import Preprocessing
 from trainer.executor.processes import Processes
 from trainer.executor.stepping import Step
 from trainer.executor.updating import Updater
-from trainer.realize import planning
+from trainer.realize import planning, rewrites
 from trainer.realize.blueprint import Blueprint
 
 
@@ -25,6 +27,8 @@ class Machinery:
     evaluator: Evaluator
     train: Feed
     valid: Feed | None
+    #: Whether weights or hooks have changed in a way that the rest has to be made anew for.
+    is_stale: Callable[[], bool]
 
 
 def refuse_untrainable(blueprint: Blueprint, *, has_data: bool) -> None:
@@ -80,33 +84,78 @@ def plan(blueprint: Blueprint, samples: int, processes: Processes) -> planning.P
     return chosen
 
 
+def variant(blueprint: Blueprint, layers: Layers) -> Blueprint:
+    """The graph that is trained. Hooks see the plain one."""
+    if layers.are_watched():
+        visible = [*rewrites.realizer_names(blueprint.registry), rewrites.PREFIX_CACHE]
+        if blueprint.settings.model.memory_budget is None:
+            visible.append(rewrites.SLICES)
+        blueprint = blueprint.without_rewrites(*visible)
+    layers.forget_variants()
+    blueprint = blueprint.specialize("train")
+    for node in blueprint.graph.walk():
+        layers.module_for(node)
+    return blueprint
+
+
 def prepare(
-    blueprint: Blueprint,
+    plain: Blueprint,
     layers: Layers,
     preprocessing: Preprocessing,
     updater: Updater,
     feeds: list[Feed],
-    chosen: planning.Plan,
     processes: Processes,
 ) -> Machinery:
     """`feeds` are the training rows and, if there are any, the validation rows."""
-    settings = blueprint.settings.model
+    blueprint, watched = variant(plain, layers), layers.are_watched()
+    settings, graph = blueprint.settings.model, blueprint.graph
     inlets = edges.inlets(blueprint, preprocessing)
     outlets = edges.outlets(blueprint, preprocessing)
+    chosen = plan(blueprint, len(feeds[0]), processes)
+    heads = [Head(graph, layers, outlet) for outlet in outlets if outlet.port.task]
+    if _needs_whole_batches(blueprint, heads, feeds[0], chosen.slice_size, processes):
+        blueprint = blueprint.without_rewrites(rewrites.SLICES)
+        chosen = plan(blueprint, len(feeds[0]), processes)
     room = (settings.memory_budget or math.inf) - chosen.memory
-    frontier = prefix_cache.cacheable_values(blueprint, feeds, room)
-    if frontier:
-        feeds = [prefix_cache.precompute(f, blueprint, layers, inlets, frontier) for f in feeds]
+    cache = PrefixCache.if_possible(blueprint, layers, feeds, room)
+    if cache:
+        feeds = [cache.fill(feed, inlets, training=feed is feeds[0]) for feed in feeds]
+    if cache and settings.memory_budget is None:
+        rest = replace(
+            blueprint, stages={"expand": graph.needed_for(graph.outputs, cache.frontier)}
+        )
+        chosen = plan(rest, len(feeds[0]), processes)
     for feed in feeds if settings.memory_budget is None else ():
         for source in feed.sources:
             source.keep_on(layers.device)
-    objective = Objective(blueprint.graph, layers, frontier or inlets, outlets, chosen.segments)
-    slice_size = chosen.slice_size
-    if frontier and settings.micro_batch is None and settings.memory_budget is None:
-        slice_size = settings.batch_size  # What made it large no longer runs.
+    objective = Objective(
+        graph, layers, cache.frontier if cache else inlets, outlets, chosen.segments
+    )
+    checksum = cache and cache.checksum()
     return Machinery(
-        Step(blueprint, objective, updater, feeds[0], slice_size, processes),
+        Step(blueprint, objective, updater, feeds[0], chosen.slice_size, processes),
         Evaluator(blueprint, layers, objective, preprocessing.tasks),
         feeds[0],
         feeds[1] if len(feeds) > 1 else None,
+        lambda: (layers.are_watched(), cache and cache.checksum()) != (watched, checksum),
     )
+
+
+def _needs_whole_batches(
+    blueprint: Blueprint, heads: list[Head], feed: Feed, slice_size: int, processes: Processes
+) -> bool:
+    """Whether the batch is to be cut, and a loss spans it. Cuts that were asked for are named."""
+    settings = blueprint.settings.model
+    if slice_size >= min(settings.batch_size, len(feed)):
+        return False
+    rows = feed.rows[: min(settings.batch_size, 4 * slice_size)]
+    for head, source in zip(heads, feed.labels, strict=True):
+        if head.spans_batch(source.take(rows, feed.device), slice_size):
+            cause = f"{head.node.type} needs the whole batch at once"
+            if processes.count > 1:
+                message = f"{cause}, so it trains in one process only."
+                raise ConfigError(message, origin=head.node.origin)
+            if settings.micro_batch and not head.node.weight_shapes:
+                warn(Problem(f"{cause}, and micro_batch changes its value.", head.node.origin))
+            return True
+    return False

@@ -31,6 +31,10 @@ class Preprocessing:
     #: The size of the config's training set, and the rows of it that were held back.
     samples: int | None = None
     validation_rows: Sequence[int] = ()
+    #: A checksum of some of those rows, to notice a file that has been sorted since.
+    validation_checksum: int | None = None
+    #: The column names of each `DataFrame` that was trained on by position.
+    frame_columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def write(self, path: Path) -> None:
         write_atomically(path, json.dumps(asdict(self)) + "\n")

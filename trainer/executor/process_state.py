@@ -4,10 +4,11 @@ import ctypes
 import platform
 import signal
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 
@@ -52,6 +53,11 @@ def in_float32() -> Iterator[None]:
         for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(device, enabled=False))
         yield
+
+
+def precision_of(name: str, device: torch.device) -> Callable[[], AbstractContextManager[Any]]:
+    dtypes = {"bf16": torch.bfloat16, "fp16": torch.float16}
+    return partial(torch.autocast, device.type, dtypes[name]) if name in dtypes else nullcontext
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import atexit
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from trainer.errors import ConfigError, RunError, TrainerError
+from trainer.errors import ConfigError, RunError, TrainerError, listing
 from trainer.realize.blueprint import Blueprint
 
 T = TypeVar("T")
@@ -27,6 +27,17 @@ def choose_device(blueprint: Blueprint) -> torch.device:
         origin = blueprint.config.section("model").origin
         raise ConfigError(f'torch finds no device "{name}" on this machine.', "device", origin)
     return device
+
+
+def refuse_shared_gpu(own: str) -> None:
+    """The processes ask each other over gloo, since NCCL would fail or hang."""
+    gpus: list[Any] = [None] * dist.get_world_size()
+    dist.all_gather_object(gpus, own, dist.new_group(backend="gloo"))
+    if len(set(gpus)) < len(gpus):
+        raise ConfigError(
+            "several processes would use one GPU. Set device = cuda, without a number, which "
+            "gives each its own. CUDA_VISIBLE_DEVICES chooses among them."
+        )
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,21 @@ class Processes:
                 torch.cuda.set_device(device)
             dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
             atexit.register(dist.destroy_process_group)
+            if device.type == "cuda":
+                refuse_shared_gpu(str(torch.cuda.get_device_properties(device).uuid))
         return cls(device, dist.get_rank(), dist.get_world_size())
+
+    def refuse_differences(self, facts: Mapping[str, str]) -> None:
+        """All processes must have been given the same job."""
+        everyone: list[Any] = [None] * self.count
+        dist.all_gather_object(everyone, facts)
+        for rank, theirs in enumerate(everyone):
+            first = everyone[0]
+            if names := [n for n in {**first, **theirs} if first.get(n) != theirs.get(n)]:
+                raise ConfigError(
+                    f"process {rank} differs from process 0 in: {listing(names)}. Give all the "
+                    "same config and the same data."
+                )
 
     @property
     def leads(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
 from trainer.executor.edges import Inlet
@@ -31,7 +31,7 @@ class Recomputing:
         segments: Sequence[Segment],
     ) -> None:
         self._inputs, self._outputs = inputs, outputs
-        self._stages: list[tuple[Program, list[Ref], list[Ref], list[Tensor]]] = []
+        self._stages: list[tuple[Program, list[Ref], list[Ref], list[nn.Module]]] = []
         known = set(inputs) - inlets.keys()
         needed = dict.fromkeys(outputs)
         for segment in reversed(segments):
@@ -43,19 +43,17 @@ class Recomputing:
             # With nothing to read, a segment still needs a tensor for the batch size.
             takes = list(dict.fromkeys([*own_inlets, *reads])) or [inputs[0]]
             needed.update(dict.fromkeys(reads))
-            statistics = [b for node in part.walk() for b in layers.module_for(node).buffers()]
+            modules = [m for node in part.walk() for m in layers.module_for(node).modules()]
             if gives:
                 program = lower(part, layers, takes, gives, own_inlets)
-                self._stages.insert(0, (program, takes, gives, statistics))
+                self._stages.insert(0, (program, takes, gives, modules))
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         values = dict(zip(self._inputs, inputs, strict=True))
-        for index, (program, takes, gives, statistics) in enumerate(self._stages, start=1):
+        for index, (program, takes, gives, modules) in enumerate(self._stages, start=1):
             arguments = [values[ref] for ref in takes]
             is_last = index == len(self._stages)
-            results = (
-                program(*arguments) if is_last else _Replay(program, arguments, statistics).run()
-            )
+            results = program(*arguments) if is_last else _Replay(program, arguments, modules).run()
             values.update(zip(gives, results, strict=True))
         return tuple(values[ref] for ref in self._outputs)
 
@@ -64,9 +62,10 @@ class _Replay:
     """One call of a program. Autograd gets a number for each tensor that it would keep."""
 
     def __init__(
-        self, program: Program, arguments: Sequence[Tensor], statistics: Sequence[Tensor]
+        self, program: Program, arguments: Sequence[Tensor], modules: Sequence[nn.Module]
     ) -> None:
-        self._program, self._arguments, self._statistics = program, arguments, statistics
+        self._program, self._arguments, self._modules = program, arguments, modules
+        self._buffers = [_copy_buffers(module) for module in modules]
         self._device = device = arguments[0].device
         self._random_state = _random_state(device)
         dtype = torch.get_autocast_dtype(device.type)
@@ -99,16 +98,22 @@ class _Replay:
 
     @contextmanager
     def _as_the_first_time(self) -> Iterator[None]:
-        """With the same random numbers, and without a second update of moving statistics."""
+        """With the same random numbers, and on copies of the buffers as they were."""
         random_state = _random_state(self._device)
-        statistics = [tensor.clone() for tensor in self._statistics]
+        buffers = [dict(module._buffers) for module in self._modules]
+        for module, earlier in zip(self._modules, self._buffers, strict=True):
+            module._buffers.update({name: tensor.clone() for name, tensor in earlier.items()})
         _set_random_state(self._device, self._random_state)
         try:
             yield
         finally:
             _set_random_state(self._device, random_state)
-            for tensor, value in zip(self._statistics, statistics, strict=True):
-                tensor.data.copy_(value)
+            for module, current in zip(self._modules, buffers, strict=True):
+                module._buffers.update(current)
+
+
+def _copy_buffers(module: nn.Module) -> dict[str, Tensor]:
+    return {name: buffer.clone() for name, buffer in module.named_buffers(recurse=False)}
 
 
 def _random_state(device: torch.device) -> list[Tensor]:

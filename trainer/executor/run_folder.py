@@ -5,11 +5,12 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING
 
 from trainer.atomic import PARTIAL_SUFFIX, write_atomically
 from trainer.errors import ConfigError, DataError, RunError, listing
+from trainer.executor import graph_record
 from trainer.lazy import lazy_module
 from trainer.plugin.discovery import own_version
 from trainer.realize.blueprint import Blueprint
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 else:
     filelock = lazy_module("filelock")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: What a kill during a write leaves behind. The last is the scratch file of safetensors.
 _LEFTOVERS = (f".*{PARTIAL_SUFFIX}", f"included/.*{PARTIAL_SUFFIX}", ".tmp??????")
 
@@ -39,6 +40,7 @@ class RunFolder:
         self.path = path
         self.manifest = path / "manifest.json"
         self.config = path / "config.toml"
+        self.graph = path / "graph.json"
         self.preprocessing = path / "preprocessing.json"
         self.weights = path / "weights.safetensors"
         self.checkpoint = path / "checkpoint.safetensors"
@@ -66,7 +68,8 @@ class RunFolder:
     def describe(self, blueprint: Blueprint) -> None:
         """Write what makes the folder stand alone."""
         files = {
-            name: f"included/{index}-{Path(name).name}" for index, name in enumerate(blueprint.kept)
+            name: f"included/{index}-{PureWindowsPath(name).name}"  # It reads either separator.
+            for index, name in enumerate(blueprint.kept)
         }
         plugins = {blueprint.registry.plugin_of(used) for used in blueprint.used_components}
         manifest = {
@@ -85,6 +88,12 @@ class RunFolder:
             write_atomically(self.path / file, blueprint.kept[name])
         text = write_config(blueprint.config, self.config, blueprint.registry, absolute=True)
         write_atomically(self.config, text)
+        write_atomically(self.graph, json.dumps(graph_record.record(blueprint.graph)) + "\n")
+
+    def read_graph(self) -> graph_record.Record:
+        """Empty for format 1, which has none."""
+        with reading_stored(self.graph):
+            return dict(json.loads(self.graph.read_bytes())) if self.graph.exists() else {}
 
     def read_manifest(self) -> Manifest:
         if not self.manifest.is_file():

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from trainer.errors import ConfigError, DataError, listing, warn
 from trainer.executor import loading
@@ -22,8 +22,15 @@ from trainer.realize.blueprint import Blueprint
 
 @in_float32()
 def start_model(
-    blueprint: Blueprint, run: RunFolder | None, weights: Path | None, *, partial: bool
+    blueprint: Blueprint,
+    run: RunFolder | None,
+    weights: Path | None,
+    *,
+    partial: bool,
+    resuming: bool = False,
 ) -> Model:
+    if run and resuming and not weights and run.checkpoint.exists():
+        return Model(blueprint, Preprocessing.read(run.preprocessing))
     if run and not weights and not run.weights.exists():
         raise DataError(
             f"{run.path} has no {run.weights.name}. "
@@ -32,21 +39,40 @@ def start_model(
     model = Model(blueprint, Preprocessing.read(run.preprocessing) if run else None)
     source = weights or (run and run.path)
     if run and weights and partial:
-        assign(model.weights, _read(run.path, blueprint).tensors, run.path, partial=True)
+        _assign_all(model, _read(run.path, blueprint).tensors, run.path, partial=True)
     elif source is None or partial:
         _load_pretrained(model)
     if source:
         loaded = _read(source, blueprint)
-        assign(model.weights, loaded.tensors, source, partial=partial)
+        _assign_all(model, loaded.tensors, source, partial=partial)
         model.starting_point = replace(loaded, tensors={})
     model.weights_from = weights
     return model
 
 
-def assign(
+def _assign_all(model: Model, loaded: Mapping[str, Tensor], source: Path, *, partial: bool) -> None:
+    weights = model.weights
+    weights |= {name: loaded[name] for name in _resizing(model, source) if name in loaded}
+    names = _fitting_names(weights, loaded, source, partial=partial)
+    model.layers.assign({name: loaded[name] for name in names})
+
+
+def _resizing(model: Model, source: Path) -> list[str]:
+    """The buffers that take any shape: they start empty, or as they did in the run `source`."""
+    nodes = RunFolder(source).read_graph().values() if source.is_dir() else ()
+    first_shapes = {f"{n['weight_key']}.{w}": s for n in nodes for w, s in n["weights"].items()}
+    return [
+        name
+        for name, weight in model.layers.weights().items()
+        if not isinstance(weight, nn.Parameter)
+        and (weight.numel() == 0 or first_shapes.get(name) == list(weight.shape))
+    ]
+
+
+def _fitting_names(
     weights: Mapping[str, Tensor], loaded: Mapping[str, Tensor], source: Path, *, partial: bool
-) -> None:
-    """Copy tensors by name. Unless `partial`, all of them must fit."""
+) -> list[str]:
+    """Unless `partial`, all must fit."""
     misshapen = {
         name: f"{name} is {list(loaded[name].shape)}, not {list(weight.shape)}"
         for name, weight in weights.items()
@@ -66,8 +92,7 @@ def assign(
         raise DataError(f"{source} does not fit the model.{report}{hint}")
     if report:
         warn(f"loaded {len(fitting)} of {len(weights)} weights from {source}.{report}")
-    for name in fitting:
-        weights[name].copy_(loaded[name])
+    return fitting
 
 
 def _read(path: Path, blueprint: Blueprint) -> Weights:
@@ -76,7 +101,11 @@ def _read(path: Path, blueprint: Blueprint) -> Weights:
     if path.is_dir():
         run = RunFolder(path)
         run.read_manifest()
-        return upgraded(Weights(read_tensors(run.weights)[0]), blueprint)
+        try:
+            return upgraded(Weights(read_tensors(run.weights)[0]), blueprint)
+        except DataError as error:
+            hint = f" `trainer train {path} --resume` writes it anew from the checkpoint."
+            raise DataError(f"{error}{hint}" if run.checkpoint.exists() else str(error)) from None
     file_format = blueprint.registry.for_file(WeightFormat, path)
     with blaming(file_format, blueprint):
         return upgraded(file_format().read(path, blueprint), blueprint)
@@ -112,6 +141,9 @@ def _load_pretrained(model: Model) -> None:
             stored = tensors_in(path, config)
             key = node.weight_key if has_our_names(path, config) else key
             wanted = {f"{key}.{n}": weights[f"{node.weight_key}.{n}"] for n in node.weight_shapes}
-            assign(wanted, {n: stored[n] for n in wanted if n in stored}, path, partial=False)
+            found = {name: stored[name] for name in wanted if name in stored}
+            grown = {name: tensor for name, tensor in found.items() if not wanted[name].numel()}
+            _fitting_names(wanted | grown, found, path, partial=False)
+            model.layers.assign({node.weight_key + n[len(key) :]: t for n, t in found.items()})
         except DataError as error:
             raise ConfigError(str(error).partition("\nWith")[0], origin=node.origin) from None

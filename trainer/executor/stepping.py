@@ -3,7 +3,6 @@
 import zlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import Any
 
 import torch
@@ -13,12 +12,11 @@ from torch.nn.parallel import DistributedDataParallel
 from trainer.errors import ConfigError
 from trainer.executor.feed import Feed
 from trainer.executor.objective import Objective
+from trainer.executor.process_state import precision_of
 from trainer.executor.processes import Processes
 from trainer.executor.updating import Updater
 from trainer.realize import traits
 from trainer.realize.blueprint import Blueprint
-
-_LOW_PRECISION = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 class Step:
@@ -38,14 +36,9 @@ class Step:
             all(map(traits.is_deterministic, blueprint.graph))
             and all(source.repeatable for source in feed.sources)
         )
-        self._precision: Callable[[], AbstractContextManager[Any]] = nullcontext
-        if settings.precision in _LOW_PRECISION:
-            dtype = _LOW_PRECISION[settings.precision]
-            self._precision = partial(torch.autocast, feed.device.type, dtype)
+        self._precision = precision_of(settings.precision, feed.device)
         self._loss: Callable[..., Tensor] = objective
         self._alone: Callable[[], AbstractContextManager[Any]] = nullcontext
-        if processes.count > 1:
-            _refuse_batch_losses(blueprint)
         if processes.count > 1 and updater.parameters:
             parallel = _distributed(objective, feed.device)
             self._loss, self._alone = parallel, parallel.no_sync
@@ -103,16 +96,9 @@ def _distributed(objective: Objective, device: torch.device) -> DistributedDataP
     return DistributedDataParallel(objective, find_unused_parameters=True)
 
 
-def _refuse_batch_losses(blueprint: Blueprint) -> None:
-    for port in blueprint.outputs:
-        node = blueprint.graph[port.ref.node]
-        if node.weight_shapes and port.task:
-            message = f"{node.type} learns from whole batches, so it trains in one process only."
-            raise ConfigError(message, origin=node.origin)
-
-
 def _compiled(function: Callable[..., Tensor], blueprint: Blueprint) -> Callable[..., Tensor]:
-    compiled = torch.compile(function)
+    # Left to itself, Inductor would run every convolution with the channels last.
+    compiled = torch.compile(function, options={"layout_optimization": False})
 
     def call(*arguments: Any) -> Tensor:
         try:

@@ -1,6 +1,8 @@
 """Safetensors files with a checksum, written atomically."""
 
+import json
 import zlib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,17 +11,20 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from trainer.atomic import atomic_path
+from trainer.atomic import atomic_path, if_supported
 from trainer.errors import DataError
 
 _CHECKSUM = "crc32"
+#: For each name that is not stored, the name under which that same tensor is.
+_TIED = "tied"
 
 
 def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None
 ) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    metadata = dict(metadata or {})
+    tied = _tied_names(tensors)
+    plain = _apart({name: _plain(t) for name, t in tensors.items() if name not in tied})
+    metadata = dict(metadata or {}) | ({_TIED: json.dumps(tied)} if tied else {})
     metadata[_CHECKSUM] = _checksum(plain, metadata)
     with atomic_path(path) as scratch:
         scratch.touch()
@@ -28,7 +33,8 @@ def write_tensors(
             safetensors.torch.save_file(plain, scratch, metadata)
         except safetensors.SafetensorError as error:
             raise OSError(str(error).rpartition("I/O error: ")[2]) from error
-        scratch.chmod(usual_mode)
+        with if_supported():
+            scratch.chmod(usual_mode)
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -41,11 +47,40 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     stored = metadata.pop(_CHECKSUM, None)  # Files from other tools have none.
     if stored is not None and stored != _checksum(tensors, metadata):
         raise DataError(f"{path} is damaged: its checksum does not match.")
-    return tensors, metadata
+    tied = json.loads(metadata.pop(_TIED, "{}")) if stored else {}
+    return tensors | {name: tensors[first] for name, first in tied.items()}, metadata
+
+
+def raw_bytes(tensor: Tensor) -> memoryview:
+    return _plain(tensor).reshape(-1).view(torch.uint8).numpy().data
+
+
+def _plain(tensor: Tensor) -> Tensor:
+    return tensor.detach().cpu().to_dense().resolve_conj().contiguous()
+
+
+def _tied_names(tensors: Mapping[str, Tensor]) -> dict[str, str]:
+    first_names: dict[object, str] = {}
+    tied = {}
+    for name, tensor in tensors.items():
+        if tensor.layout == torch.strided and tensor.numel():
+            place = tensor.device, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
+            if first_names.setdefault(place, name) != name:
+                tied[name] = first_names[place]
+    return tied
+
+
+def _apart(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Safetensors refuses views of one memory."""
+    users = Counter(tensor.untyped_storage().data_ptr() for tensor in tensors.values())
+    return {
+        name: tensor.clone() if users[tensor.untyped_storage().data_ptr()] > 1 else tensor
+        for name, tensor in tensors.items()
+    }
 
 
 def _checksum(tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> str:
     value = zlib.crc32(repr((sorted(metadata.items()), sorted(tensors))).encode())
     for name in sorted(tensors):
-        value = zlib.crc32(tensors[name].reshape(-1).view(torch.uint8).numpy().data, value)
+        value = zlib.crc32(raw_bytes(tensors[name]), value)
     return f"{value:08x}"

@@ -76,6 +76,8 @@ class Node:
     clip_norm: float | None = None
     weight_source: WeightSource | None = None
     resolution: Resolution | None = field(default=None, compare=False, repr=False)
+    #: On a CPU, the layer is given its images and their gradients with the channels innermost.
+    channels_last: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.properties, MappingProxyType):
@@ -110,7 +112,7 @@ class Node:
     def replace(self, **changes: Any) -> Node:
         """A copy with other attributes. New properties mean that it is checked again."""
         if changes.keys() & {"type", "properties", "body"}:
-            changes.setdefault("resolution", None)
+            changes = {"resolution": None, "channels_last": False, **changes}
         return replace(self, **changes)
 
     def with_properties(self, **properties: Any) -> Node:
@@ -132,6 +134,7 @@ class Node:
             shared_key=self.shared_key and f"{self.shared_key}/{suffix}",
             weight_source=source and source._replace(key=f"{source.key}/{suffix}"),
             resolution=None,
+            channels_last=False,
         )
 
     def then(self, type: str, /, **keys: Any) -> Node:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trainer.errors import ConfigError
 
@@ -13,10 +13,15 @@ class TensorSpec:
 
     shape: tuple[int, ...]
     dtype: str
+    #: A hint: the order of `C:H:W` (1, 2, 3) in memory that suits the layer that makes the values.
+    memory_order: tuple[int, ...] = field(compare=False, repr=False)
 
-    def __init__(self, shape: Iterable[int], dtype: str = "float32") -> None:
+    def __init__(
+        self, shape: Iterable[int], dtype: str = "float32", memory_order: Iterable[int] = ()
+    ) -> None:
         object.__setattr__(self, "shape", tuple(shape))
         object.__setattr__(self, "dtype", dtype)
+        object.__setattr__(self, "memory_order", tuple(memory_order))
 
     @classmethod
     def padded(cls, shape: Iterable[int]) -> "TensorSpec":
@@ -46,15 +51,19 @@ class TensorSpec:
         shape[axis] = length
         return TensorSpec(shape[1:], self.dtype)
 
+    def with_order(self, memory_order: Iterable[int] = ()) -> "TensorSpec":
+        return TensorSpec(self.shape, self.dtype, memory_order)
+
     def over_time(self, steps: int) -> "TensorSpec":
         """A sequence of these. Steps of `1:1:F` stack to `1:T:F`, and any others to `T:C:H:W`."""
-        is_row = self.shape[:-1] == (1, 1)
-        return TensorSpec((1, steps, self.size) if is_row else (steps, *self.shape), self.dtype)
+        if self.shape[:-1] == (1, 1):
+            return TensorSpec((1, steps, self.size), self.dtype)
+        return TensorSpec((steps, *self.shape), self.dtype, self.memory_order)
 
     def split_time(self) -> "tuple[int, TensorSpec]":
         """The number of steps of a sequence, and the spec of one."""
         if len(self.shape) > 3:
-            return self.shape[0], TensorSpec(self.shape[1:], self.dtype)
+            return self.shape[0], TensorSpec(self.shape[1:], self.dtype, self.memory_order)
         if len(self.shape) < 3 or self.shape[0] != 1:
             raise ConfigError(f"needs a sequence of 1:T:F or T:C:H:W, not {self}.")
         return self.shape[1], self.with_axis(2, 1)

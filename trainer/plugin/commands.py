@@ -53,10 +53,13 @@ class Command(Component):
                 "--partial", action="store_true", help="load the weights that fit; list the rest"
             )
 
-    def load_model(self, args: Namespace, registry: Registry, *, trained: bool = True) -> Model:
+    def load_model(
+        self, args: Namespace, registry: Registry, *, trained: bool = True, resuming: bool = False
+    ) -> Model:
         """The model that the arguments of `add_model_arguments` describe.
 
         If it should be `trained` and has only its random starting weights, the user is warned.
+        A run that is loaded for `resuming` gets its weights later, from its checkpoint.
         """
         weights = getattr(args, "weights", None)
         model = loading.load_model(
@@ -66,6 +69,7 @@ class Command(Component):
             partial=getattr(args, "partial", False),
             overrides=dict(args.set),
             strict=args.strict,
+            resuming=resuming,
         )
         loaded = weights or args.model.is_dir()
         if trained and not loaded and any(map(_starts_untrained, model.blueprint.graph.walk())):

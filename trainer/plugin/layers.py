@@ -69,6 +69,11 @@ class Layer(Component):
         """In training, no sample's output depends on the rest of the batch."""
         return False
 
+    @property
+    def takes_any_strides(self) -> bool:
+        """It is right for tensors in any memory layout, and need not be given contiguous ones."""
+        return False
+
     def forward(self, *inputs: Any, **unused: Any) -> Any:
         """The output tensor, or a tuple of them, for a batch of each input.
 

@@ -37,7 +37,8 @@ def observe_outputs(layer: "Layer", inputs: Specs) -> list[TensorSpec]:
         batch = [torch.zeros(2, *spec.shape, dtype=getattr(torch, spec.dtype)) for spec in specs]
         return [spec_of(output) for output in as_tuple(layer.build(inputs).eval()(*batch))]
 
-    return list(_without_memory(run))
+    # An output that looks like the first input most likely lies in memory as that does.
+    return [inputs[0] if inputs[:1] == (spec,) else spec for spec in _without_memory(run)]
 
 
 def observe_weights(layer: "Layer", inputs: Specs) -> dict[str, tuple[int, ...]]:

@@ -6,7 +6,7 @@ from typing import TypeVar, cast
 
 from trainer.errors import ConfigError, listing, suggest
 from trainer.plugin.component import Component
-from trainer.plugin.discovery import DISABLE_VARIABLE, Plugin
+from trainer.plugin.discovery import DISABLE_VARIABLE, DISTRIBUTION, Plugin
 from trainer.plugin.formats import Extension, FileFormat
 from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import GraphRealizer, Realizer
@@ -37,6 +37,10 @@ class Registry:
 
     def plugin_of(self, component: type[Component]) -> Plugin:
         return self._plugin_of.get(component) or Plugin(component.__module__.partition(".")[0])
+
+    def is_ours(self, component: type[Component]) -> bool:
+        """Whether it comes with trainer."""
+        return self.plugin_of(component).package == DISTRIBUTION
 
     def names(self, kind: str) -> list[str]:
         claims = self._claims.get(kind, {})

@@ -42,6 +42,10 @@ class Optimizer(Component):
     @abstractmethod
     def build(self, parameters: list[nn.Parameter]) -> Stepper: ...
 
+    def build_unfused(self, parameters: list[nn.Parameter]) -> Stepper:
+        """The same arithmetic without fused kernels, for `disable_rewrites = fused_optimizer`."""
+        return self.build(parameters)
+
 
 class Scheduler(Component):
     """The `[scheduler]` section, which INI calls `[LearningRateScheduler]`."""
@@ -95,7 +99,7 @@ class Run(Protocol):
     def higher_is_better(self, figure: str) -> bool: ...
 
     def snapshot(self) -> Weights:
-        """The current weights, with the optimizer's state and the counters."""
+        """A copy of the current weights, with the optimizer's state and the counters."""
 
     def keep_weights(self) -> None:
         """Make the current weights the run's result, whatever later epochs do."""

@@ -1,7 +1,7 @@
 """Everything that is known about a model before torch or any data is loaded."""
 
 import math
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from trainer.config.overrides import apply_overrides
 from trainer.config.params import substitute_params
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
-from trainer.errors import Problem
+from trainer.errors import ConfigError, Problem
 from trainer.graph.graph import Graph
 from trainer.graph.node import Node
 from trainer.lazy import lazy_module
@@ -20,9 +20,9 @@ from trainer.plugin.data import Port
 from trainer.plugin.layers import Loss
 from trainer.plugin.realizers import Stage
 from trainer.plugin.registry import Registry
-from trainer.realize import ports, reading, stages
+from trainer.realize import ports, reading, rewrites, stages
 from trainer.realize.checking import check_shared_weights
-from trainer.realize.order import plan_passes
+from trainer.realize.order import outsiders_shape_order, plan_passes
 from trainer.realize.settings import Settings, read_settings
 from trainer.realize.workspace import Change, Workspace
 
@@ -74,10 +74,18 @@ class Blueprint:
     def weight_count(self) -> int:
         return sum(map(math.prod, self.weight_shapes.values()))
 
+    @cached_property
+    def rewrites_off(self) -> frozenset[str]:
+        return rewrites.switched_off(self.settings.model.disable_rewrites, self.registry)
+
     def array_name(self, output: Port) -> str:
         """An output's name in files where inputs and outputs share one set of names."""
         clashes = any(port.name == output.name for port in self.inputs)
         return f"{output.name}/output" if clashes else output.name
+
+    def without_rewrites(self, *names: str) -> "Blueprint":
+        already = self.settings.model.disable_rewrites
+        return self.with_model_settings(disable_rewrites=(*already, *names))
 
     def with_model_settings(self, **changes: Any) -> "Blueprint":
         model = self.settings.model.model_copy(update=changes)
@@ -87,11 +95,17 @@ class Blueprint:
         self, stage: Stage, weights: MutableMapping[str, Any] | None = None
     ) -> "Blueprint":
         """This model after the `train` or `export` stage, which may replace `weights` too."""
+        realizers = {
+            kind: realizer
+            for kind, realizer in self.settings.graph_realizers.items()
+            if not (kind.stage == "train" and kind.name in self.rewrites_off)
+        }
+        in_use = [*self.used_components, *(kind for kind in realizers if kind.stage == stage)]
         workspace = Workspace(
             self.registry,
             Diagnostics(),
-            plan_passes(self.registry),
-            self.settings.graph_realizers,
+            plan_passes(self.registry, in_use if outsiders_shape_order(self.registry) else None),
+            realizers,
             self.config.section("model").origin,
             dict(self.kept),
             {} if weights is None else weights,
@@ -123,14 +137,11 @@ def make_blueprint(
     """Check and realize a config. Raises one `ConfigError` with every mistake in it."""
     config = apply_overrides(config, overrides or {}, diagnostics)
     config = reading.rewrite_sections(substitute_params(config, diagnostics), registry, diagnostics)
-    workspace = Workspace(registry, diagnostics, plan_passes(registry), kept=dict(kept or {}))
-    settings = read_settings(config, workspace)
-    workspace.graph_realizers = settings.graph_realizers
-    workspace.model_section = config.section("model").origin
-
-    graphs = {"read": reading.graph_of(config.layers.values(), diagnostics)}
-    graphs["assemble"] = stages.assemble(graphs["read"], workspace)
-    graphs["expand"] = graph = stages.expand(graphs["assemble"], workspace)
+    kept = dict(kept or {})
+    passes = plan_passes(registry, _components_in_use(config, registry, kept))
+    workspace = Workspace(registry, diagnostics, passes, kept=kept)
+    settings, graphs = _realize(config, workspace)
+    graph = graphs["expand"]
     _check_losses(graph, diagnostics)
     _check_memory(check_shared_weights(list(graph.walk()), workspace), diagnostics)
     if not diagnostics.failed and not any(map(ports.is_model_input, graph)):
@@ -147,6 +158,34 @@ def make_blueprint(
             extension.check(blueprint, diagnostics)
     diagnostics.raise_errors()
     return replace(blueprint, warnings=diagnostics.warnings, notes=diagnostics.notes)
+
+
+def _realize(config: Config, workspace: Workspace) -> tuple[Settings, dict[str, Graph]]:
+    settings = read_settings(config, workspace)
+    workspace.graph_realizers = settings.graph_realizers
+    workspace.model_section = config.section("model").origin
+    graphs = {"read": reading.graph_of(config.layers.values(), workspace.diagnostics)}
+    graphs["assemble"] = stages.assemble(graphs["read"], workspace)
+    graphs["expand"] = stages.expand(graphs["assemble"], workspace)
+    return settings, graphs
+
+
+def _components_in_use(
+    config: Config, registry: Registry, kept: dict[str, str]
+) -> Collection[type[Component]] | None:
+    """Found by a trial, if an outsider's realizer could move others by merely being installed."""
+    if not outsiders_shape_order(registry):
+        return None
+    try:
+        passes = plan_passes(registry)
+    except ConfigError:  # It is reported later, if it is among the plugins in use.
+        passes = plan_passes(registry, heed_outsiders=False)
+    trial = Workspace(registry, Diagnostics(), passes, kept=kept)
+    try:
+        _realize(config, trial)
+    except ConfigError:
+        return None
+    return trial.used
 
 
 def _check_losses(graph: Graph, diagnostics: Diagnostics) -> None:

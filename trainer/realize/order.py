@@ -1,12 +1,13 @@
 """Sorts realizers by what they declare, so that the order of installation never matters."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import get_args
 
 from trainer.errors import ConfigError
-from trainer.plugin.discovery import DISTRIBUTION
+from trainer.plugin.component import Component
 from trainer.plugin.realizers import GraphRealizer, Realizer, Rewrite, Stage
 from trainer.plugin.registry import Registry
 
@@ -18,12 +19,31 @@ Pass = type[GraphRealizer] | tuple[type[Realizer], ...]
 _SWEEP = ""  # Goes first, so that a whole-graph realizer sees shapes unless it asks otherwise.
 
 
-def plan_passes(registry: Registry) -> dict[Stage, list[Pass]]:
+def outsiders_shape_order(registry: Registry) -> bool:
     realizers = registry.components(Rewrite)
+    uses = Counter(realizer.name for realizer in realizers)
+    outsiders = (realizer for realizer in realizers if not registry.is_ours(realizer))
+    return any(r.before or r.after or uses[r.name] > 1 for r in outsiders)
+
+
+def plan_passes(
+    registry: Registry,
+    in_use: Iterable[type[Component]] | None = None,
+    *,
+    heed_outsiders: bool = True,
+) -> dict[Stage, list[Pass]]:
+    """Our own realizers take part, and those of each plugin that has a component `in_use`."""
+    plugins = {registry.plugin_of(component) for component in in_use or ()}
+    realizers = [
+        realizer
+        for realizer in registry.components(Rewrite)
+        if in_use is None or registry.is_ours(realizer) or registry.plugin_of(realizer) in plugins
+    ]
     stage_of = {realizer.name: realizer.stage for realizer in realizers}
     edges = [
         (first, second)
         for realizer in realizers
+        if heed_outsiders or registry.is_ours(realizer)
         for first, second in (
             *((realizer.name, name) for name in realizer.before),
             *((name, realizer.name) for name in realizer.after),
@@ -37,7 +57,7 @@ def plan_passes(registry: Registry) -> dict[Stage, list[Pass]]:
                 f'"{second}" of the {stage_of[second]} stage.'
             )
     # So what an outsider's realizer wraps follows from its constraints, and not from its name.
-    realizers.sort(key=lambda realizer: registry.plugin_of(realizer).package != DISTRIBUTION)
+    realizers.sort(key=lambda realizer: not registry.is_ours(realizer))
     return {
         stage: _plan_stage([r for r in realizers if r.stage == stage], edges, stage == "expand")
         for stage in STAGES

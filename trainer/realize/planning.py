@@ -8,12 +8,14 @@ from trainer.errors import ConfigError
 from trainer.graph.graph import Graph
 from trainer.graph.node import Node, Ref
 from trainer.plugin.layers import Loss
-from trainer.realize import costs, traits
+from trainer.realize import costs, rewrites, traits
 from trainer.realize.blueprint import Blueprint
 from trainer.realize.costs import Segment
 
 #: Activations of about this size stay in a CPU's last-level cache.
 CACHE_BYTES = 24 * 10**6
+#: Enough to keep a GPU busy, and a small part of its memory.
+ACCELERATOR_BATCH_BYTES = 500 * 10**6
 #: Below this many samples, kernels lose more than the cache gains.
 SMALLEST_FAST_SLICE = 16
 #: What torch's kernels, threads and autograd add to a process when it first trains.
@@ -77,7 +79,8 @@ def _plans(blueprint: Blueprint, batch_size: int, on_cpu: bool) -> Iterator[Plan
         yield plan(_even_slice(batch_size, max(1, min(size, int(room / MARGIN)))))
 
     size = min(batch_size, settings.micro_batch or batch_size)
-    may_slice = settings.micro_batch is None and all(map(traits.is_per_sample, graph))
+    wants_slices = settings.micro_batch is None and rewrites.SLICES not in blueprint.rewrites_off
+    may_slice = wants_slices and all(map(traits.is_per_sample, graph))
     # In slices, dropout draws other numbers. That is as good, but not the same.
     slices_are_exact = may_slice and all(map(traits.is_deterministic, graph))
     if slices_are_exact and on_cpu:
@@ -89,9 +92,9 @@ def _plans(blueprint: Blueprint, batch_size: int, on_cpu: bool) -> Iterator[Plan
         yield from (*sliced(size), *recomputed(1))
 
 
-def inference_batch(graph: Graph, budget: int | None) -> int:
+def inference_batch(graph: Graph, budget: int | None, on_cpu: bool = True) -> int:
     """A batch that is large enough to be fast, and needs no more memory than a small step."""
-    room = min(CACHE_BYTES, (budget or math.inf) / 4)
+    room = min(CACHE_BYTES if on_cpu else ACCELERATOR_BATCH_BYTES, (budget or math.inf) / 4)
     return max(1, min(4096, int(room // (2 * costs.inference_bytes(graph)))))
 
 

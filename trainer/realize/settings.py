@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import ByteSize, Field
 
 from trainer.config.sections import CALLBACK_PREFIX, DATA_SECTIONS, Config, Section, normal_name
-from trainer.errors import suggest
+from trainer.errors import listing, suggest
 from trainer.plugin.component import Component
 from trainer.plugin.data import DataSet
 from trainer.plugin.fields import Count, Name
@@ -15,6 +15,7 @@ from trainer.plugin.formats import Extension
 from trainer.plugin.realizers import GraphRealizer
 from trainer.plugin.registry import MODEL_KEY
 from trainer.plugin.training import Callback, Metric, Optimizer, Scheduler
+from trainer.realize import rewrites
 from trainer.realize.workspace import Workspace
 
 C = TypeVar("C", bound=Component)
@@ -60,6 +61,9 @@ class ModelSettings(Component):
     checkpoint_seconds: float = Field(
         60, ge=0, description="The time between checkpoints within an epoch."
     )
+    disable_rewrites: tuple[Name, ...] = Field(
+        (), description="Speed-ups to do without, by name, or `all`. Results stay the same."
+    )
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,7 @@ def read_settings(config: Config, workspace: Workspace) -> Settings:
         return [parsed] if parsed else []
 
     model = next(iter(parse(ModelSettings)), ModelSettings.parse({}))
+    _check_rewrites(model, section, workspace)
     metrics = _choose_metrics(model, shares, section, workspace)
     typed: dict[str, Any] = {
         name: component
@@ -128,6 +133,15 @@ def _share_out(section: Section, workspace: Workspace) -> dict[type[Component], 
                 hint = suggest(key, known) or registry.describe_absent()
                 workspace.diagnostics.error(f'unknown key "{key}".{hint}', section.origin, key)
     return shares
+
+
+def _check_rewrites(model: ModelSettings, section: Section, workspace: Workspace) -> None:
+    known = [rewrites.ALL, *rewrites.names(workspace.registry)]
+    for name in model.disable_rewrites:
+        if name not in known:
+            hint = suggest(name, known) or f" Known: {listing(known, 30)}."
+            message = f'unknown rewrite "{name}".{hint}'
+            workspace.diagnostics.error(message, section.origin, "disable_rewrites")
 
 
 def _choose_metrics(

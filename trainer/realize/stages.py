@@ -214,9 +214,11 @@ class RealizerContext:
         self, path: Path, params: Mapping[str, Any], locations: Mapping[str, Location]
     ) -> Config:
         workspace, diagnostics = self.workspace, self.workspace.diagnostics
+        name = workspace.stored_name(path)
+        path = path if name == str(path) else Path(str(path).replace("\\", "/"))
         self._refuse_endless_includes(path)
         if str(path) not in workspace.parsed:
-            text = self.keep(str(path), lambda: reading.read_text(path))
+            text = self.keep(name, lambda: reading.read_text(path))
             file = Location(_display_name(path), folder=path.parent)
             workspace.parsed[str(path)] = reading.parse_config(
                 text, file, workspace.registry, diagnostics

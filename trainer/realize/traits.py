@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from trainer.graph.graph import Graph
 from trainer.graph.node import Node
+from trainer.plugin.layers import Layer
 
 
 def is_deterministic(node: Node) -> bool:
@@ -16,6 +17,13 @@ def is_per_sample(node: Node) -> bool:
 
 def predicts_per_sample(graph: Graph) -> bool:
     return all(n.layer.per_sample or n.layer.pure_in_inference for n in graph.walk())
+
+
+def mixes_samples(graph: Graph) -> bool:
+    """Whether a layer says that it does so in inference, rather than saying nothing."""
+    layers = (node.layer for node in graph.walk())
+    declared = (layer for layer in layers if type(layer).per_sample is not Layer.per_sample)
+    return any(not (layer.per_sample or layer.pure_in_inference) for layer in declared)
 
 
 def trained_keys(graph: Graph) -> set[str]:

@@ -1,8 +1,11 @@
 """The state that all passes over one model share."""
 
+import posixpath
+import re
 from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from trainer.config.sections import Config
@@ -49,6 +52,14 @@ class Workspace:
     parsed: dict[str, Config] = field(default_factory=dict)
     included: dict[tuple[str, str], Graph] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        self._stored = {_portable(name): name for name in self.kept}
+
+    def stored_name(self, path: Path) -> str:
+        """What a run folder calls an included file. It may come from another operating system."""
+        name = str(path)
+        return name if name in self.kept else self._stored.get(_portable(name), name)
+
     def reserve(self, nodes: int, origin: Origin) -> None:
         if self.node_count + nodes > MAX_NODES:
             message = f"the model would have more than the limit of {MAX_NODES:,} nodes."
@@ -69,3 +80,8 @@ class Workspace:
         with self.running(component, origin):
             return component.parse(values, origin)
         return None
+
+
+def _portable(path: str) -> str:
+    """Without Windows' drive, or the folder that POSIX puts before it as before a relative path."""
+    return posixpath.normpath(re.sub(r"^(.*/)?[A-Za-z]:(?=/)", "", path.replace("\\", "/")))

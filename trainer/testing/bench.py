@@ -30,13 +30,33 @@ class Bench:
         registry: Registry,
     ) -> None:
         self._section = {"type": layer.name, **keys}
-        self._registry = registry
+        self.registry = registry
         self._examples = [given if isinstance(given, Tensor) else None for given in inputs]
         self.node = self.blueprint([_spec(given) for given in inputs]).graph[SUBJECT]
         self.layer = self.node.layer
 
     def blueprint(self, inputs: Sequence[TensorSpec], **more_keys: Any) -> Blueprint:
         """The layer behind an input section for each of `inputs`."""
+        config = Config(Location("check_layer"), layers=_sections(self._tables(inputs, more_keys)))
+        return make_blueprint(config, self.registry, Diagnostics())
+
+    def trainable_blueprint(self, epochs: int) -> Blueprint:
+        """With a loss, an optimizer, and a weight before the layer for gradients to reach."""
+        tables = self._tables(self.node.input_specs, {})
+        subject = tables.pop(SUBJECT)
+        if self.is_continuous(0) and len(self.node.input_specs[0].shape) == 3:
+            tables["factor"] = {"type": "weight", "dim": 1, "weight_initializer": "ones"}
+            tables["scaled"] = {"type": "multiply", "input_layers": ["input0", "factor"]}
+            subject["input_layers"] = ["scaled", *subject["input_layers"][1:]]
+        model = {"epochs": epochs, "batch_size": 2, "device": "cpu", "loss": "mse"}
+        settings = {"model": model, "optimizer": {"type": "adam", "learning_rate": 1e-5}}
+        layers = _sections({**tables, SUBJECT: subject})
+        config = Config(Location("check_layer"), _sections(settings), layers)
+        return make_blueprint(config, self.registry, Diagnostics())
+
+    def _tables(
+        self, inputs: Sequence[TensorSpec], more_keys: Mapping[str, Any]
+    ) -> dict[str, dict[str, Any]]:
         tables: dict[str, dict[str, Any]] = {
             f"input{index}": {"type": "input", "input_shape": spec.shape[-3:]}
             | ({"time_steps": spec.shape[0]} if len(spec.shape) > 3 else {})
@@ -44,9 +64,7 @@ class Bench:
         }
         wiring = {"input_layers": list(tables)} if inputs else {}
         tables[SUBJECT] = {**self._section, **wiring, **more_keys}
-        sections = {name: Section(name, keys, Origin(name)) for name, keys in tables.items()}
-        config = Config(Location("check_layer"), layers=sections)
-        return make_blueprint(config, self._registry, Diagnostics())
+        return tables
 
     def build(self, seed: int = 0) -> nn.Module:
         torch.manual_seed(seed)
@@ -91,6 +109,10 @@ def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
         a.shape == b.shape and torch.allclose(a, b, rtol=1e-4, atol=1e-5)
         for a, b in zip(first, second, strict=True)
     )
+
+
+def _sections(tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Section]:
+    return {name: Section(name, keys, Origin(name)) for name, keys in tables.items()}
 
 
 def _spec(given: Input) -> TensorSpec:

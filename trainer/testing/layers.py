@@ -16,6 +16,7 @@ from trainer.plugin.layers_torch import spec_of
 from trainer.testing.bench import SUBJECT, Bench, Input, agree, run
 from trainer.testing.gradients import check_gradients
 from trainer.testing.isolation import isolated_registry, refusals_fail, require
+from trainer.testing.training import check_training
 
 _BATCH_SIZES = (1, 2, 5)
 _SAMPLES, _STEPS = 4, 3
@@ -28,7 +29,7 @@ def check_layer(
     plugins: Iterable[PluginSource] = (),
     gradients: bool = True,
 ) -> None:
-    """Check a layer's shapes, gradients, saved weights and promises, and under `distribute`.
+    """Check a layer's shapes, gradients, saved weights and promises, `distribute`, and a run.
 
     Args:
         inputs: For each input, a sample's shape such as `"1:1:4"`. Where random normal values
@@ -44,12 +45,15 @@ def check_layer(
         _check_inputs_survive(bench)
         _check_save_and_load(bench)
         _check_promises(bench)
+        if bench.layer.takes_any_strides:
+            _check_strides(bench)
         if isinstance(bench.layer, Loss):
             _check_loss(bench, bench.layer)
         elif inputs and not isinstance(bench.layer, InputLayer):
             _check_distributed(bench)
         if gradients:
             check_gradients(bench)
+        check_training(bench)
 
 
 def _check_shapes(bench: Bench) -> None:
@@ -70,7 +74,7 @@ def _check_shapes(bench: Bench) -> None:
                 "the output has NaN or infinity. If the inputs must lie in a range, give a batch "
                 "of examples instead of a shape.",
             )
-    weights = {name: tuple(tensor.shape) for name, tensor in module.state_dict().items()}
+    weights = {name: tuple(tensor.shape) for name, tensor in bench.build().state_dict().items()}
     require(
         weights == dict(node.weight_shapes),
         f"weight_shapes declares {dict(node.weight_shapes)}, but the module has {weights}.",
@@ -91,7 +95,11 @@ def _check_inputs_survive(bench: Bench) -> None:
 def _check_save_and_load(bench: Bench) -> None:
     saved, loaded, batch = bench.build(seed=1), bench.build(seed=2), bench.batch(_SAMPLES)
     run(saved.train(), batch)  # Moves any statistics.
-    loaded.load_state_dict(saved.state_dict())
+    state = saved.state_dict()
+    for name, buffer in loaded.named_buffers():
+        if name in state:  # A run lets a buffer change its size.
+            buffer.data = buffer.new_empty(state[name].shape)
+    loaded.load_state_dict(state)
     require(
         agree(run(saved.eval(), batch), run(loaded.eval(), batch)),
         "a module that loads another's state_dict gives other outputs. Keep every tensor in an "
@@ -121,7 +129,7 @@ def _check_promises(bench: Bench) -> None:
         "the layer claims to be deterministic, as a PureLayer does, but two calls differ.",
     )
     require(
-        not layer.per_sample or is_per_sample(training),
+        not layer.per_sample or (is_per_sample(training) and is_per_sample(inference)),
         "the layer claims to be per_sample, as a PureLayer does, but a sample's output depends "
         "on the rest of the batch.",
     )
@@ -129,6 +137,16 @@ def _check_promises(bench: Bench) -> None:
         not layer.pure_in_inference or (is_repeatable(inference) and is_per_sample(inference)),
         "the layer claims to be pure_in_inference, but is not.",
     )
+
+
+def _check_strides(bench: Bench) -> None:
+    module, batch = bench.build().eval(), bench.batch(_SAMPLES)
+    scattered = [x.movedim(1, -1).contiguous().movedim(-1, 1) for x in batch]
+    complaint = "the layer claims that it takes_any_strides, but does not."
+    try:
+        require(agree(run(module, batch), run(module, scattered)), complaint)
+    except RuntimeError as error:
+        raise AssertionError(f"{complaint} {error}") from error
 
 
 def _check_loss(bench: Bench, layer: Loss) -> None:

@@ -144,8 +144,7 @@ def _variant(model: Model, stage: Stage) -> Model:
     if stage != "train":
         return model
     variant, weights = Model(model.blueprint.specialize(stage)), model.weights
-    for name, weight in variant.weights.items():
-        weight.copy_(weights[name])
+    variant.layers.assign({name: weights[name] for name in variant.weights})
     return variant
 
 
