@@ -174,8 +174,11 @@ def error_of(net, folder, seed):
     start = {n: w.double().requires_grad_() for n, w in model.weights.items() if "running" not in n}
     net.loss(start, x.double(), y.double()).backward()
     is_image = model.blueprint.inputs[0].channels_last
-    model.fit(x.movedim(1, -1).contiguous() if is_image else x, y, quiet=True)
-    errors = [(start[n] - start[n].grad - model.weights[n]).abs().max() for n in start]
+    given = x.movedim(1, -1).contiguous() if is_image else x
+    with torch.no_grad():
+        errors = [(model.module(given) - torch.tensor(model.predict(given))).abs().max()]
+    model.fit(given, y, quiet=True)
+    errors += [(start[n] - start[n].grad - model.weights[n]).abs().max() for n in start]
     largest = max(weight.grad.abs().max() for weight in start.values())
     return torch.stack(errors).max().item() / (1 + largest.item())
 

@@ -52,17 +52,14 @@ class Model:
         self.weights_from: Path | None = None
         #: The epochs and updates of the last `fit`.
         self.trained = (0, 0)
-        self._network: tuple[Preprocessing, Network] | None = None
+        self._networks: dict[bool, tuple[Preprocessing, Network]] = {}
         for node in blueprint.graph.walk():
             self.layers.module_for(node)
 
     @property
     def module(self) -> nn.Module:
         """The model as a plain module that shares its weights, preprocessing included."""
-        preprocessing = self.data.preprocessing()
-        if self._network is None or self._network[0] != preprocessing:
-            self._network = preprocessing, Network(self.blueprint, self.layers, preprocessing)
-        return self._network[1]
+        return self._network_of(self.blueprint)
 
     @property
     def weights(self) -> dict[str, Tensor]:
@@ -107,7 +104,7 @@ class Model:
             raise DataError("validation takes a tuple (x, y), a Dataset or the path of a file.")
         _refuse_stray_labels(x, y)
         x, y = x if y is None and isinstance(x, tuple) and len(x) == 2 else (x, y)
-        if self._network and has_hooks(self._network[1]):
+        if self._module_has_hooks():
             warn("fit does not call model.module itself, so only hooks on its layers run.")
         preparing.refuse_untrainable(self.blueprint, has_data=x is not None)
         with in_float32():
@@ -130,7 +127,7 @@ class Model:
         feed = self.data.for_evaluation() if x is None else self.data.feed(self._samples(x, y))
         learnt = self.data.preprocessing()
         ends = inlets(self.blueprint, learnt), outlets(self.blueprint, learnt)
-        objective = Objective(self.blueprint.graph, self.layers, *ends)
+        objective = Objective(self._for_inference().graph, self.layers, *ends)
         tasks = learning.find_tasks(feed, outputs) | dict(learnt.tasks)
         evaluator = Evaluator(self.blueprint, self.layers, objective, tasks)
         with blaming_layers(self.layers, self.blueprint):
@@ -164,6 +161,19 @@ class Model:
         copy.layers.assign({name: weights[name] for name in copy.weights})
         return copy
 
+    def _network_of(self, blueprint: Blueprint) -> Network:
+        preprocessing, is_plain = self.data.preprocessing(), blueprint is self.blueprint
+        if is_plain not in self._networks or self._networks[is_plain][0] != preprocessing:
+            self._networks[is_plain] = preprocessing, Network(blueprint, self.layers, preprocessing)
+        return self._networks[is_plain][1]
+
+    def _module_has_hooks(self) -> bool:
+        return True in self._networks and has_hooks(self._networks[True][1])
+
+    def _for_inference(self) -> Blueprint:
+        is_watched = self.layers.are_watched() or self._module_has_hooks()
+        return self.blueprint if is_watched else self.blueprint.for_inference
+
     def _samples(
         self, x: Any, y: Any = None, *, labelled: bool = True, training: bool = False
     ) -> Samples:
@@ -181,7 +191,7 @@ class Model:
         return x if isinstance(x, Samples) else as_samples(x, y)
 
     def _predict(self, feed: Feed) -> list[Array]:
-        module, size = self.module, self._prediction_batch(len(feed))
+        module, size = self._network_of(self._for_inference()), self._prediction_batch(len(feed))
         with (
             torch.no_grad(),
             self.layers.mode(training=False),

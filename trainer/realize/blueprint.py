@@ -78,6 +78,16 @@ class Blueprint:
     def rewrites_off(self) -> frozenset[str]:
         return rewrites.switched_off(self.settings.model.disable_rewrites, self.registry)
 
+    @cached_property
+    def for_inference(self) -> "Blueprint":
+        """The same nodes, in the memory layouts that the train stage finds faster for them."""
+        fast = {node.name: node for node in self.specialize("train").graph if node.channels_last}
+        nodes = (
+            node.replace(channels_last=True) if _computes_alike(node, fast.get(node.name)) else node
+            for node in self.graph
+        )
+        return replace(self, stages={**self.stages, "expand": self.graph.with_nodes(nodes)})
+
     def array_name(self, output: Port) -> str:
         """An output's name in files where inputs and outputs share one set of names."""
         clashes = any(port.name == output.name for port in self.inputs)
@@ -158,6 +168,10 @@ def make_blueprint(
             extension.check(blueprint, diagnostics)
     diagnostics.raise_errors()
     return replace(blueprint, warnings=diagnostics.warnings, notes=diagnostics.notes)
+
+
+def _computes_alike(node: Node, other: Node | None) -> bool:
+    return other is not None and (node.layer, node.input_specs) == (other.layer, other.input_specs)
 
 
 def _realize(config: Config, workspace: Workspace) -> tuple[Settings, dict[str, Graph]]:
