@@ -12,7 +12,7 @@ from statistics import geometric_mean, median
 
 from benchmarks.contenders import load_trainer
 from benchmarks.workloads import FASHION_MNIST, WORKLOADS, write_data
-from trainer.realize.planning import plan_step
+from trainer.plan.memory import plan_step
 
 _NEEDS = {
     "baseline": [],

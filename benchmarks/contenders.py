@@ -43,7 +43,7 @@ def trainer(workload: Workload, folder: Path) -> Training:
     model = load_trainer(workload, folder)
 
     def train(stepped: Callable[[], None]) -> None:
-        from trainer.executor.updating import Updater
+        from trainer.executor.step.groups import Updater
 
         def apply_and_tell(updater: Updater, step: int) -> None:
             apply(updater, step)

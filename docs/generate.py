@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from trainer.cli import arguments, reference
+from trainer.cli.command import Command
 from trainer.cli.main import with_commands
-from trainer.plugin.commands import Command
-from trainer.plugin.component import Component
+from trainer.config.component import Component
 from trainer.plugin.discovery import discover
 from trainer.plugin.registry import Registry
 

@@ -11,9 +11,9 @@ from hypothesis import HealthCheck, settings
 
 import trainer
 from trainer.cli.main import main
-from trainer.executor.loading import load_blueprint
 from trainer.plugin.discovery import discover
 from trainer.plugin.registry import Registry
+from trainer.runs.opening import load_blueprint
 
 settings.register_profile(
     "seeded",

@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING, Any
 
 from trainer.errors import ConfigError, DataError, RunError, TrainerError, TrainerWarning
-from trainer.executor.history import History
-from trainer.executor.loading import load
+from trainer.executor.load import load
 from trainer.lazy import lazy_module
+from trainer.runs.history import History
 
 if TYPE_CHECKING:
     from trainer.executor.model import Model

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from trainer.atomic import atomic_path, write_atomically
+from trainer.cli.command import Command
+from trainer.config.component import Component
 from trainer.config.sections import Config, Section, as_items, as_text, normal_name
 from trainer.diagnostics import Diagnostics
 from trainer.errors import (
@@ -17,18 +19,8 @@ from trainer.errors import (
     suggest,
     warn,
 )
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node, Ref, WeightSource
-from trainer.graph.specs import Specs, TensorSpec
-from trainer.lazy import lazy_module, require_extra
-from trainer.origin import Location, Origin
-from trainer.plugin.commands import Command
-from trainer.plugin.component import Component
-from trainer.plugin.data import Column, DataRequest, DataSet, Port, Samples
-from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
-from trainer.plugin.formats import ConfigFormat, ExportFormat, Extension, WeightFormat, Weights
-from trainer.plugin.hooks import hookimpl
-from trainer.plugin.layers import (
+from trainer.graph.graph import Graph, Node
+from trainer.graph.layers import (
     Body,
     Container,
     Footprint,
@@ -40,16 +32,59 @@ from trainer.plugin.layers import (
     Task,
     WeightShapes,
 )
+from trainer.graph.node import Ref, WeightSource
+from trainer.graph.reparametrization import Reparametrization
+from trainer.graph.specs import Specs, TensorSpec
+from trainer.graph.traits import (
+    AddsLoss,
+    Affine,
+    AlongAxes,
+    BatchNorm,
+    Mergeable,
+    Recurrent,
+    TakesMask,
+    TrainingOnly,
+)
+from trainer.lazy import lazy_module, require_extra
+from trainer.origin import Location, Origin
+from trainer.plan.costs import flops
+from trainer.plan.memory import plan_training
+from trainer.plugin.batches import Batch, Transform
+from trainer.plugin.data import Column, DataSet, Port, Samples, Stream
+from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
+from trainer.plugin.formats import ConfigFormat, ExportFormat, Extension, Translation, WeightFormat
+from trainer.plugin.hooks import hookimpl
 from trainer.plugin.realizers import Context, GraphRealizer, Realizer
 from trainer.plugin.registry import Registry
-from trainer.plugin.training import Callback, Metric, Optimizer, Run, Scheduler, Stepper
+from trainer.plugin.training import (
+    Callback,
+    Metric,
+    Optimizer,
+    Scheduler,
+    Step,
+    Stepper,
+    Update,
+    Weights,
+)
 from trainer.realize.blueprint import Blueprint
 
 if TYPE_CHECKING:
     from trainer.executor.model import Model
-    from trainer.executor.tensor_files import read_tensors, write_tensors
+    from trainer.executor.runtime.tensor_files import read_tensors, write_tensors
+    from trainer.plugin import data, training
+
+    DataRequest = data.DataRequest[Blueprint]
+    Run = training.Run[Model]
+else:
+    from trainer.plugin.data import DataRequest
+    from trainer.plugin.training import Run
 
 __all__ = [
+    "AddsLoss",
+    "Affine",
+    "AlongAxes",
+    "Batch",
+    "BatchNorm",
     "Blueprint",
     "Body",
     "Callback",
@@ -78,6 +113,7 @@ __all__ = [
     "Layer",
     "Location",
     "Loss",
+    "Mergeable",
     "Metric",
     "Model",
     "Name",
@@ -89,8 +125,10 @@ __all__ = [
     "Port",
     "PureLayer",
     "Realizer",
+    "Recurrent",
     "Ref",
     "Registry",
+    "Reparametrization",
     "Run",
     "RunError",
     "Samples",
@@ -98,11 +136,18 @@ __all__ = [
     "Section",
     "Shape",
     "Specs",
+    "Step",
     "Stepper",
+    "Stream",
+    "TakesMask",
     "Task",
     "TensorSpec",
     "TrainerError",
     "TrainerWarning",
+    "TrainingOnly",
+    "Transform",
+    "Translation",
+    "Update",
     "WeightFormat",
     "WeightShapes",
     "WeightSource",
@@ -110,10 +155,12 @@ __all__ = [
     "as_items",
     "as_text",
     "atomic_path",
+    "flops",
     "hookimpl",
     "lazy_module",
     "listing",
     "normal_name",
+    "plan_training",
     "read_tensors",
     "require_extra",
     "suggest",
@@ -124,7 +171,11 @@ __all__ = [
 
 
 # These bring torch with them. Import them under TYPE_CHECKING, or in a lazily loaded module.
-_WITH_TORCH = {"Model": "model", "read_tensors": "tensor_files", "write_tensors": "tensor_files"}
+_WITH_TORCH = {
+    "Model": "model",
+    "read_tensors": "runtime.tensor_files",
+    "write_tensors": "runtime.tensor_files",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from trainer.api import (
@@ -14,6 +14,7 @@ from trainer.api import (
     Realizer,
     Specs,
     TensorSpec,
+    TrainingOnly,
     lazy_module,
 )
 from trainer_layers.bases import AnyStrides, SameShape, Weightless
@@ -92,6 +93,9 @@ class Dropout(SameShape, AnyStrides, Weightless):
 
     def build(self, inputs: Specs) -> nn.Module:
         return activation_torch.dropout_module(self.dropout_rate, inputs[0])
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [TrainingOnly()]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 0

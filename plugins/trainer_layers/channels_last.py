@@ -20,6 +20,7 @@ class ChannelsLast(GraphRealizer):
 
     name = "channels_last"
     stage = "train"
+    gives_way = True
     after = ("pool_before_relu",)
 
     def realize(self, graph: Graph, context: Context) -> Graph:

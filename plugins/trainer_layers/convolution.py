@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from trainer.api import (
+    Affine,
     ConfigError,
     Count,
     Field,
@@ -50,6 +51,9 @@ class Convolution(Weighted, PureLayer):
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * outputs[0].size * math.prod(self.weight_shapes(inputs)["weight"][1:])
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [Affine(1, 0, "disable_bias", self.window(inputs[0]).sides)]
 
     def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
         # The kernels copy a tensor into a layout of their own.
@@ -109,6 +113,9 @@ class Conv2dTranspose(Conv2d):
 
     def build(self, inputs: Specs) -> nn.Module:
         return convolution_torch.convolve_transposed(self, inputs[0])
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [Affine(1, 1, "disable_bias")]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * inputs[0].size * self.filters * math.prod(self.kernel_size)

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from trainer.api import (
+    Affine,
     ConfigError,
     Count,
     Field,
     Footprint,
+    Mergeable,
     PureLayer,
     Specs,
     TensorSpec,
@@ -19,7 +21,7 @@ from trainer.api import (
 from trainer_layers.bases import AnyStrides, Weighted
 
 if TYPE_CHECKING:
-    from torch import nn
+    from torch import Tensor, nn
 
     from trainer_layers import dense_torch
 else:
@@ -53,6 +55,16 @@ class FullyConnected(AnyStrides, Weighted, PureLayer):
 
     def build(self, inputs: Specs) -> nn.Module:
         return dense_torch.linear(self, inputs[0].shape[-1])
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        if self.lora_rank:
+            return [Mergeable(("lora_rank", "lora_alpha"), self._merged)]
+        return [Affine(len(inputs[0].shape), 0, "disable_bias")]
+
+    def _merged(self, weights: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
+        merged = dict(weights)
+        product = merged.pop("lora_b") @ merged.pop("lora_a")
+        return merged | {"weight": merged["weight"] + self.lora_scale * product}
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         low_rank = (self.lora_rank or 0) * (inputs[0].size + outputs[0].size)

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from trainer.api import Field, Footprint, PureLayer, Specs, TensorSpec, WeightShapes, lazy_module
+from trainer.api import (
+    BatchNorm,
+    Field,
+    Footprint,
+    PureLayer,
+    Specs,
+    TensorSpec,
+    WeightShapes,
+    lazy_module,
+)
 from trainer_layers.bases import AXIS_HELP, AnyStrides, Axis, Decaying, Initializer, Rewritten
 
 if TYPE_CHECKING:
@@ -55,6 +64,9 @@ class BatchNormalization(Normalization):
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         length = inputs[0].shape[self.feature_axis(inputs[0]) - 1]
         return dict.fromkeys(("weight", "bias", "running_mean", "running_var"), (length,))
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [BatchNorm(self.feature_axis(inputs[0]), self.epsilon, 1 - self.momentum)]
 
     def build(self, inputs: Specs) -> nn.Module:
         return normalization_torch.BatchNorm(self, inputs[0])

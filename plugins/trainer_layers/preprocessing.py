@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from trainer.api import Field, Footprint, PureLayer, Specs, TensorSpec, lazy_module
+from trainer.api import Field, Footprint, PureLayer, Specs, TensorSpec, TrainingOnly, lazy_module
 from trainer_layers.bases import Rewritten, Weightless
 
 if TYPE_CHECKING:
@@ -38,6 +38,9 @@ class Augmentation(Weightless):
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         return [TensorSpec(inputs[0].chw)]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [TrainingOnly()]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 0

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, ClassVar, Literal
 
+from trainer import api
 from trainer.api import (
     Count,
     Field,
@@ -26,6 +27,7 @@ else:
     recurrent_torch = lazy_module("trainer_layers.recurrent_torch")
 
 _NEGLIGIBLE_RATE = 0.001
+_CELLS: dict[int, Literal["rnn", "gru", "lstm"]] = {1: "rnn", 3: "gru", 4: "lstm"}
 
 
 class Recurrent(AnyStrides, Weighted):
@@ -96,6 +98,18 @@ class OverSequence(Recurrent):
         steps, _ = sequence_shape(inputs[0])
         width = self.unit * len(self.directions)
         return [TensorSpec([1, steps if self.return_sequences else 1, width])]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        trait = api.Recurrent(
+            cell=_CELLS[self.gates],
+            unit=self.unit,
+            activation=self.hidden_state_activation,
+            gate_activation=self.recurrent_activation if isinstance(self, Gated) else None,
+            bidirectional=len(self.directions) == 2,
+            reset_after=isinstance(self, GruFamily) and self.reset_after,
+            return_sequences=self.return_sequences,
+        )
+        return [trait]
 
     def build(self, inputs: Specs) -> nn.Module:
         return recurrent_torch.OverSequence(self, inputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from trainer.api import Field, Optimizer, Stepper, lazy_module
@@ -26,8 +27,8 @@ class Sgd(Optimizer):
     def build(self, parameters: list[nn.Parameter]) -> Stepper:
         return optimizers_torch.SgdStepper(self, parameters, fused=True)
 
-    def build_unfused(self, parameters: list[nn.Parameter]) -> Stepper:
-        return optimizers_torch.SgdStepper(self, parameters, fused=False)
+    def build_unfused(self, parameters: Mapping[str, nn.Parameter]) -> list[Stepper]:
+        return [optimizers_torch.SgdStepper(self, list(parameters.values()), fused=False)]
 
 
 class Adam(Optimizer):
@@ -52,8 +53,8 @@ class Adam(Optimizer):
     def build(self, parameters: list[nn.Parameter]) -> Stepper:
         return optimizers_torch.AdamStepper(self, parameters, fused=True)
 
-    def build_unfused(self, parameters: list[nn.Parameter]) -> Stepper:
-        return optimizers_torch.AdamStepper(self, parameters, fused=False)
+    def build_unfused(self, parameters: Mapping[str, nn.Parameter]) -> list[Stepper]:
+        return [optimizers_torch.AdamStepper(self, list(parameters.values()), fused=False)]
 
 
 class AdamW(Adam):

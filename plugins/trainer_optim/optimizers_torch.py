@@ -26,6 +26,9 @@ class _Stepper:
         self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
         self._fused = fused
 
+    def add_param_group(self, group: dict[str, Any]) -> None:
+        self.param_groups.append(group)
+
     def _average(self, weight: Tensor, key: str) -> Tensor:
         state = self.state[weight]
         if key not in state:

@@ -53,14 +53,11 @@ class Scope:
         properties = dict(inner.without("shared_from").properties)
         if LAYOUT in properties:
             properties[LAYOUT] = replace(properties[LAYOUT], enclosing=self._blocks)
-        return inner.replace(
+        return inner.within(outer).replace(
             properties=properties,
             name=name,
             origin=replace(inner.origin, section=section, included_by=outer.origin),
             shared_key=outer_key or ("" if key == name else key),
-            trainable=outer.trainable and inner.trainable,
-            frozen=outer.frozen or inner.frozen,
-            clip_norm=outer.clip_norm,
             weight_source=None if outer_key else self._source(local_key),
         )
 

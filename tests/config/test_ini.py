@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import trainer
-from trainer.executor.loading import load_blueprint
+from trainer.runs.opening import load_blueprint
 
 CLEAN = """\
 [model]

@@ -1,6 +1,6 @@
 import pytest
 
-from trainer.executor.loading import load_blueprint
+from trainer.runs.opening import load_blueprint
 
 TOML = """\
 [model]

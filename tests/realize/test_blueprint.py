@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainer.api import Registry
-from trainer.executor.loading import load_blueprint
+from trainer.runs.opening import load_blueprint
 
 X = "[x] | type = input | input_shape = 1:8:8\n"
 

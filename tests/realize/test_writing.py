@@ -1,8 +1,8 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainer.executor.loading import load_blueprint
 from trainer.realize.writing import write_config
+from trainer.runs.opening import load_blueprint
 
 
 def rewritten(blueprint, path):

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from trainer import DataError
-from trainer.executor import feed
+from trainer.executor.data import feed
 
 X, Y = np.arange(12.0).reshape(4, 3), np.array([0, 1, 1, 0])
 

@@ -76,7 +76,7 @@ def odd_weights():
     return [nn.Parameter(value) for value in values]
 
 
-@pytest.mark.parametrize("build", ["build", "build_unfused"])
+@pytest.mark.parametrize("build", ["build_named", "build_unfused"])
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
@@ -90,7 +90,11 @@ def odd_weights():
 )
 def test_odd_weights_move_as_in_pytorch(ours, theirs, build):
     results = []
-    for make, sparse in ((getattr(ours, build), True), (theirs, False)):
+
+    def by_name(weights):
+        return getattr(ours, build)(dict(zip("abcde", weights, strict=True)))[0]
+
+    for make, sparse in ((by_name, True), (theirs, False)):
         *always, table, sometimes = weights = odd_weights()
         stepper = make(weights)
         for count in range(5):

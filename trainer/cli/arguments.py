@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Sequence
 from pathlib import Path
 
+from trainer.cli.command import Command
 from trainer.cli.output import table
 from trainer.cli.reference import headline
-from trainer.plugin.commands import Command
 from trainer.plugin.discovery import own_version
 from trainer.plugin.registry import Registry
 

@@ -4,18 +4,17 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from trainer.atomic import write_atomically
+from trainer.cli.command import Command
 from trainer.cli.output import counted, say
 from trainer.config.overrides import apply_overrides
 from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError, warn
-from trainer.executor.loading import load_blueprint, read_config
-from trainer.executor.run_folder import RunFolder
-from trainer.plugin.commands import Command
+from trainer.plan.memory import plan_training
 from trainer.plugin.registry import Registry
-from trainer.realize.blueprint import Blueprint
-from trainer.realize.planning import Plan, plan_step
 from trainer.realize.reading import rewrite_sections
 from trainer.realize.writing import write_config
+from trainer.runs.folder import RunFolder
+from trainer.runs.opening import load_blueprint, read_config
 
 
 class Check(Command):
@@ -61,10 +60,3 @@ class Convert(Command):
             raise ConfigError(f"{args.file} is the config itself. Choose another file.")
         write_atomically(args.file, write_config(config, args.file, registry))
         say(f"Wrote {args.file}.")
-
-
-def plan_training(blueprint: Blueprint) -> Plan:
-    """How a full batch would be run. Raises `ConfigError` if the budget is out of reach."""
-    settings = blueprint.settings.model
-    on_cpu = settings.device in ("auto", "cpu")
-    return plan_step(blueprint.specialize("train"), settings.batch_size, on_cpu=on_cpu)

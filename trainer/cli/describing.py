@@ -5,13 +5,13 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
 from trainer.cli import reference
+from trainer.cli.command import Command
 from trainer.cli.output import table, wrapped
-from trainer.config.sections import CALLBACK_PREFIX, normal_name
+from trainer.config.component import Component
+from trainer.config.sections import AUGMENT, CALLBACKS, normal_name
 from trainer.errors import ConfigError, suggest
-from trainer.plugin.commands import Command
-from trainer.plugin.component import Component
+from trainer.graph.layers import Layer
 from trainer.plugin.discovery import Plugin
-from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import Realizer
 from trainer.plugin.registry import Registry
 
@@ -26,6 +26,8 @@ class Plugins(Command):
             print(*_plugin_lines(plugin), sep="\n", end="\n\n")
         for clash in registry.clashes():
             print(wrapped(f"clash: {clash}", 0), end="\n\n")
+        for sentence in registry.overridden:
+            print(wrapped(f"note: {sentence}", 0), end="\n\n")
         print("Realizers, in the order in which they run")
         for stage, names in reference.realizer_order(registry).items():
             print(wrapped(f"{stage}: {', '.join(names) or 'none'}", 2))
@@ -50,7 +52,7 @@ class Describe(Command):
             del kinds[Command.kind]
             print("\n\n".join(_overview(kind, members) for kind, members in kinds.items()))
             return
-        word = normal_name(args.type).removeprefix(CALLBACK_PREFIX)
+        word = normal_name(args.type).removeprefix(f"{CALLBACKS}.").removeprefix(f"{AUGMENT}.")
         components = [component for members in kinds.values() for component in members]
         found = (
             [c for c in components if word in _names(c)]

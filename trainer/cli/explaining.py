@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from trainer.cli.output import table
 from trainer.config.sections import as_text
 from trainer.errors import listing
-from trainer.graph.node import Node
+from trainer.graph.graph import Node
 from trainer.realize.workspace import Change
 
 _LONGEST_VALUE = 40

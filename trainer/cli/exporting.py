@@ -4,11 +4,11 @@ from argparse import SUPPRESS, ArgumentError, ArgumentParser, BooleanOptionalAct
 from pathlib import Path
 from typing import Any
 
+from trainer.cli.command import Command
 from trainer.cli.output import say
+from trainer.config.keys import Key
 from trainer.errors import ConfigError, listing, warn
-from trainer.plugin.commands import Command
 from trainer.plugin.formats import ExportFormat
-from trainer.plugin.keys import Key
 from trainer.plugin.registry import Registry
 
 #: Keeps a format's keys apart from the command's own arguments.

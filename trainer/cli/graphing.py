@@ -8,19 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from trainer.atomic import write_atomically
-from trainer.cli.checking import plan_training
+from trainer.cli.command import Command
 from trainer.cli.explaining import explanation
 from trainer.cli.node_settings import settings_of, settings_text
 from trainer.cli.output import counted, say, table
 from trainer.errors import ConfigError, listing, warn
-from trainer.executor.loading import load_blueprint
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
 from trainer.lazy import lazy_module
-from trainer.plugin.commands import Command
+from trainer.plan import costs
+from trainer.plan.memory import plan_training
 from trainer.plugin.registry import Registry
-from trainer.realize import costs
 from trainer.realize.blueprint import Blueprint
+from trainer.runs.opening import load_blueprint
 
 if TYPE_CHECKING:
     from trainer.report import drawing

@@ -21,9 +21,9 @@ from trainer.cli.output import escaping_unprintable, say
 from trainer.cli.scaffolding import NewPlugin
 from trainer.cli.schema import Schema
 from trainer.cli.training import Evaluate, Train
+from trainer.config.component import Component
 from trainer.diagnostics import describe_fault
 from trainer.errors import ConfigError, DataError, RunError, TrainerError, TrainerWarning
-from trainer.plugin.component import Component
 from trainer.plugin.discovery import CORE, Plugin, discover
 from trainer.plugin.registry import Registry
 

@@ -7,8 +7,8 @@ from typing import Any
 from trainer.cli.output import wrapped
 from trainer.cli.reference import ordered_keys
 from trainer.config.sections import as_text
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node, Ref
+from trainer.graph.graph import Graph, Node
+from trainer.graph.node import Ref
 
 _LONGEST_VALUE = 200
 

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple, get_args
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
+from trainer.config.component import Component
+from trainer.config.keys import Key
 from trainer.config.sections import as_text
+from trainer.graph.layers import Layer
 from trainer.graph.node import Ref
-from trainer.plugin.component import Component
+from trainer.plugin.batches import Transform
 from trainer.plugin.data import DataSet
 from trainer.plugin.formats import Extension, FileFormat
-from trainer.plugin.keys import Key
-from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import GraphRealizer, Realizer, Rewrite
 from trainer.plugin.registry import PROPERTY, Registry
 from trainer.plugin.training import Callback, Metric, Optimizer, Scheduler
@@ -73,6 +74,7 @@ def usage(component: type[Component]) -> str:
         Scheduler: f"`type = {name}` in `[scheduler]` (in INI, `[LearningRateScheduler]`).",
         DataSet: f"`type = {name}` in `[train_set]`, `[valid_set]` or `[test_set]`.",
         Callback: f"The section `[callbacks.{name}]`.",
+        Transform: f"The section `[augment.{name}]`.",
         Metric: f"`metrics = {name}` in `[model]`.",
         Extension: "Its keys stand in `[model]`.",
         ModelSettings: "The section `[model]`.",

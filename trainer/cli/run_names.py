@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from trainer.errors import ConfigError, TrainerError
-from trainer.executor.run_folder import RunFolder
+from trainer.runs.folder import RunFolder
 
 RUNS = Path("runs")
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from string import Template
 
 from trainer.atomic import write_atomically
+from trainer.cli.command import Command
 from trainer.cli.output import say
 from trainer.errors import ConfigError
-from trainer.plugin.commands import Command
 from trainer.plugin.discovery import own_version
 from trainer.plugin.registry import Registry
 

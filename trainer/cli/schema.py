@@ -8,11 +8,11 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from trainer.cli import reference
-from trainer.plugin.commands import Command
-from trainer.plugin.component import Component
+from trainer.cli.command import Command
+from trainer.config.component import Component
+from trainer.config.keys import Key
+from trainer.graph.layers import Layer
 from trainer.plugin.formats import Extension
-from trainer.plugin.keys import Key
-from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import GraphRealizer, Realizer
 from trainer.plugin.registry import Registry
 from trainer.plugin.training import Callback, Metric

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trainer.cli import run_names
+from trainer.cli.command import Command
 from trainer.cli.output import say, table
-from trainer.executor.run_folder import RunFolder
 from trainer.lazy import lazy_module
-from trainer.plugin.commands import Command
 from trainer.plugin.registry import Registry
+from trainer.runs.folder import RunFolder
 
 if TYPE_CHECKING:
-    from trainer.executor import processes, progress_display
+    from trainer.executor.runtime import processes
+    from trainer.executor.training import progress
 else:
-    processes = lazy_module("trainer.executor.processes")
-    progress_display = lazy_module("trainer.executor.progress_display")
+    processes = lazy_module("trainer.executor.runtime.processes")
+    progress = lazy_module("trainer.executor.training.progress")
 
 
 class Train(Command):
@@ -55,7 +56,7 @@ class Train(Command):
         if team.leads:
             print(f"Saved the run in {out}", flush=True)
             if "test_set" in model.blueprint.settings.data_sets:
-                print(f"test set  {progress_display.format_figures(model.evaluate())}", flush=True)
+                print(f"test set  {progress.format_figures(model.evaluate())}", flush=True)
             say(_next_steps(out, args.plugin))
 
 
@@ -76,7 +77,7 @@ class Evaluate(Command):
         if args.json:  # JSON has no NaN.
             print(json.dumps({k: v if math.isfinite(v) else None for k, v in figures.items()}))
         else:
-            print(progress_display.format_figures(figures))
+            print(progress.format_figures(figures))
 
 
 def _next_steps(out: Path, plugins: list[Path]) -> str:

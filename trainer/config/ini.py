@@ -1,10 +1,11 @@
 """The INI dialect. `configparser` cannot read it: it has no line numbers and other quoting."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from trainer.config.sections import (
-    CALLBACK_PREFIX,
+    AUGMENT,
+    CALLBACKS,
     DATA_SECTIONS,
     Config,
     Section,
@@ -47,7 +48,7 @@ def read_ini(text: str, file: Location, diagnostics: Diagnostics) -> Config:
 
     settings, layers = {}, {}
     for name, builder in builders.items():
-        if settings_name := _settings_name(name, has_type="type" in builder.values):
+        if settings_name := _settings_name(name, builder.values):
             settings[settings_name] = builder.build(settings_name)
         else:
             layers[name] = builder.build(name)
@@ -56,7 +57,7 @@ def read_ini(text: str, file: Location, diagnostics: Diagnostics) -> Config:
 
 def write_ini(config: Config) -> str:
     for name, section in config.layers.items():
-        if _settings_name(name, has_type=True):
+        if _settings_name(name, {"type", *section.values}):
             raise ConfigError(f'INI reserves the name "{name}". Rename it.', origin=section.origin)
     titled = [(_TITLES.get(name, name), section) for name, section in config.settings.items()]
     return "\n".join(
@@ -65,8 +66,11 @@ def write_ini(config: Config) -> str:
     )
 
 
-def _settings_name(name: str, *, has_type: bool) -> str | None:
-    if name.startswith(CALLBACK_PREFIX) or (name == "params" and not has_type):
+def _settings_name(name: str, keys: Collection[str]) -> str | None:
+    # A section that is a layer, or NNTrainer's kind of block, keeps such a name.
+    is_params = name == "params" and "type" not in keys
+    is_transform = name.startswith(f"{AUGMENT}.") and not {"type", "backbone"} & set(keys)
+    if name.startswith(f"{CALLBACKS}.") or is_params or is_transform:
         return name
     return _SETTINGS_NAMES.get(name)
 

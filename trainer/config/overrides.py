@@ -4,7 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from trainer.config.sections import CALLBACK_PREFIX, SETTINGS_SECTIONS, Config, Section, normal_name
+from trainer.config.sections import (
+    AUGMENT,
+    CALLBACKS,
+    SETTINGS_SECTIONS,
+    Config,
+    Section,
+    normal_name,
+)
 from trainer.diagnostics import Diagnostics
 from trainer.errors import suggest
 from trainer.origin import Location, Origin
@@ -34,7 +41,7 @@ def apply_overrides(
 def _addressable_sections(config: Config, path: str, location: Location) -> dict[str, Section]:
     """Every section under each of its spellings, and the settings sections that may be added."""
     names = list(SETTINGS_SECTIONS)
-    if path.startswith(CALLBACK_PREFIX):
+    if path.startswith((f"{CALLBACKS}.", f"{AUGMENT}.")):
         names.append(".".join(path.split(".")[:2]))
     absent = {name: Section(name, {}, Origin(name, location)) for name in names}
     settings = {**absent, **config.settings}

@@ -10,7 +10,8 @@ from trainer.origin import Location, Origin
 
 DATA_SECTIONS = ("train_set", "valid_set", "test_set")
 SETTINGS_SECTIONS = ("params", "model", "optimizer", "scheduler", *DATA_SECTIONS)
-CALLBACK_PREFIX = "callbacks."
+#: Sections that are written `[GROUP.NAME]`.
+CALLBACKS, AUGMENT = "callbacks", "augment"
 
 
 @dataclass(frozen=True)

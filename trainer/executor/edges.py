@@ -1,56 +1,5 @@
-"""Between the user's arrays and the layers' tensors: shape, layout and scaling."""
+"""Where a `model.module` that release 0.1.0 pickled looks for these."""
 
-import torch
-from torch import Tensor, nn
+from trainer.executor.data.edges import Inlet, Outlet
 
-from trainer.executor.preprocessing import Moments, Preprocessing
-from trainer.graph.node import Ref
-from trainer.plugin.data import Port
-from trainer.realize.blueprint import Blueprint
-
-
-class _Edge(nn.Module):
-    mean: Tensor | None
-    deviation: Tensor | None
-
-    def __init__(self, port: Port, moments: Moments | None) -> None:
-        super().__init__()
-        self.port = port
-        for name in Moments._fields:
-            values = torch.tensor(getattr(moments, name)).float() if moments else None
-            self.register_buffer(name, values, persistent=False)
-
-
-class Inlet(_Edge):
-    """The user's samples, as a layer sees them."""
-
-    def __init__(self, port: Port, moments: Moments | None = None, scale: float = 1) -> None:
-        super().__init__(port, moments)
-        self.scale = scale
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.port.channels_last:
-            x = x.reshape(-1, *self.port.shape).movedim(-1, -3).contiguous()
-        x = x.reshape(-1, *self.port.spec.shape)
-        if self.mean is not None and self.deviation is not None:
-            return (x - self.mean) / self.deviation
-        return x if self.scale == 1 else x * self.scale
-
-
-class Outlet(_Edge):
-    """A prediction, in the user's shape and units."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if self.mean is not None and self.deviation is not None:
-            x = x * self.deviation + self.mean
-        return x.movedim(-3, -1) if self.port.channels_last else x.reshape(-1, *self.port.shape)
-
-
-def inlets(blueprint: Blueprint, preprocessing: Preprocessing) -> dict[Ref, Inlet]:
-    first_set = next(iter(blueprint.settings.data_sets.values()), None)
-    scale = first_set.scale if first_set else 1
-    return {p.ref: Inlet(p, preprocessing.inputs.get(p.name), scale) for p in blueprint.inputs}
-
-
-def outlets(blueprint: Blueprint, preprocessing: Preprocessing) -> list[Outlet]:
-    return [Outlet(port, preprocessing.outputs.get(port.name)) for port in blueprint.outputs]
+__all__ = ["Inlet", "Outlet"]

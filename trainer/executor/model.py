@@ -12,25 +12,27 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from trainer.errors import ConfigError, DataError, warn
-from trainer.executor import fitting, frames, learning, preparing
-from trainer.executor.arrays import as_samples
-from trainer.executor.data import Data
-from trainer.executor.edges import Inlet, Outlet, inlets, outlets
-from trainer.executor.evaluation import Evaluator
-from trainer.executor.faults import blaming, blaming_layers
-from trainer.executor.feed import Array, Feed
-from trainer.executor.history import History
-from trainer.executor.layers import Layers, has_hooks
-from trainer.executor.network import Network
-from trainer.executor.objective import Objective
-from trainer.executor.preprocessing import Preprocessing
-from trainer.executor.process_state import in_float32
-from trainer.executor.processes import Processes, choose_device
+from trainer.executor.data import frames, statistics
+from trainer.executor.data.arrays import as_samples
+from trainer.executor.data.edges import Inlet, Outlet, inlets, outlets
+from trainer.executor.data.feed import Array, Feed
+from trainer.executor.data.splits import Data
+from trainer.executor.network.modules import Layers, has_hooks
+from trainer.executor.network.whole import Network
+from trainer.executor.runtime.faults import blaming
+from trainer.executor.runtime.process_state import in_float32
+from trainer.executor.runtime.processes import Processes, choose_device
+from trainer.executor.step.objective import Objective
+from trainer.executor.training import fit, setup
+from trainer.executor.training.evaluation import Evaluator
+from trainer.graph.layers_torch import as_tuple
+from trainer.plan import guarantees, memory
 from trainer.plugin.data import Samples
-from trainer.plugin.formats import ExportFormat, Weights
-from trainer.plugin.layers_torch import as_tuple
-from trainer.realize import planning, traits
+from trainer.plugin.formats import ExportFormat
+from trainer.plugin.training import Weights
 from trainer.realize.blueprint import Blueprint
+from trainer.runs.history import History
+from trainer.runs.preprocessing import Preprocessing
 
 PathLike = str | os.PathLike[str]
 
@@ -106,16 +108,16 @@ class Model:
         x, y = x if y is None and isinstance(x, tuple) and len(x) == 2 else (x, y)
         if self._module_has_hooks():
             warn("fit does not call model.module itself, so only hooks on its layers run.")
-        preparing.refuse_untrainable(self.blueprint, has_data=x is not None)
+        setup.refuse_untrainable(self.blueprint, has_data=x is not None)
         with in_float32():
             samples = None if x is None else self._samples(x, y, training=True)
             train, valid = self.data.for_training(samples)
             self.data.remember_columns(frames.column_names(x, y) if y is not None else {})
             if validation is not None:
                 valid = self.data.feed(self._samples(validation))
-            with blaming_layers(self.layers, self.blueprint):
+            with self.layers.blaming():
                 folder = None if out is None else Path(out)
-                return fitting.fit(self, train, valid, folder, resume=resume, quiet=quiet)
+                return fit.fit(self, train, valid, folder, resume=resume, quiet=quiet)
 
     @in_float32()
     def evaluate(self, x: Any = None, y: Any = None) -> dict[str, float]:
@@ -128,9 +130,9 @@ class Model:
         learnt = self.data.preprocessing()
         ends = inlets(self.blueprint, learnt), outlets(self.blueprint, learnt)
         objective = Objective(self._for_inference().graph, self.layers, *ends)
-        tasks = learning.find_tasks(feed, outputs) | dict(learnt.tasks)
+        tasks = statistics.find_tasks(feed, outputs) | dict(learnt.tasks)
         evaluator = Evaluator(self.blueprint, self.layers, objective, tasks)
-        with blaming_layers(self.layers, self.blueprint):
+        with self.layers.blaming():
             return {**evaluator.run(feed, Processes(self.layers.device)), "samples": len(feed)}
 
     @in_float32()
@@ -195,7 +197,7 @@ class Model:
         with (
             torch.no_grad(),
             self.layers.mode(training=False),
-            blaming_layers(self.layers, self.blueprint),
+            self.layers.blaming(),
         ):
             batches = [
                 [output.cpu().numpy() for output in as_tuple(module(*inputs))]
@@ -205,11 +207,13 @@ class Model:
 
     def _prediction_batch(self, samples: int) -> int:
         graph, settings = self.blueprint.graph, self.blueprint.settings.model
-        size = planning.inference_batch(graph, settings.memory_budget, self.layers.on_cpu)
-        if traits.predicts_per_sample(graph):
+        size = memory.inference_batch(graph, settings.memory_budget, self.layers.on_cpu)
+        if guarantees.predicts_per_sample(graph):
             return size
         # A layer that says nothing of itself may mix samples, so it sees them as training does.
-        return samples if samples <= size or traits.mixes_samples(graph) else settings.batch_size
+        return (
+            samples if samples <= size or guarantees.mixes_samples(graph) else settings.batch_size
+        )
 
 
 def _refuse_stray_labels(x: Any, y: Any) -> None:

@@ -1,13 +1,145 @@
-"""Nodes in file order, and what follows from their connections."""
+"""Nodes and graphs of them. Each is part of the other, since a node may hold a body."""
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from types import MappingProxyType
+from typing import Any, TypeVar
 
-from trainer.graph.node import Node, Ref
-from trainer.graph.specs import TensorSpec
+from trainer.graph.layers import Layer
+from trainer.graph.node import Ref, Resolution, WeightSource
+from trainer.graph.reparametrization import Reparametrization
+from trainer.graph.specs import Specs, TensorSpec
+from trainer.origin import Origin
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    name: str
+    type: str
+    #: The section's keys that no realizer has consumed yet, as they were written.
+    properties: Mapping[str, Any] = field(default_factory=dict)
+    inputs: tuple[Ref, ...] = ()
+    body: Graph | None = None
+    origin: Origin = field(default_factory=Origin, compare=False, repr=False)
+    #: Nodes with one key have one set of weights. Empty means the node's own name.
+    shared_key: str = ""
+    trainable: bool = True
+    #: A frozen node also runs in inference mode during training.
+    frozen: bool = False
+    clip_norm: float | None = None
+    weight_source: WeightSource | None = None
+    resolution: Resolution | None = field(default=None, compare=False, repr=False)
+    #: On a CPU, the layer is given its images and their gradients with the channels innermost.
+    channels_last: bool = False
+    #: Its weights learn at this share of the rate.
+    rate_scale: float = 1
+    #: It is frozen before this epoch. Epochs count from 1.
+    first_epoch: int = 1
+    #: Its batch norms run as in inference, though their weights train.
+    frozen_statistics: bool = False
+    #: Applied in this order.
+    reparametrizations: tuple[Reparametrization, ...] = ()
+    #: The factor for its terms of the loss.
+    loss_weight: float = 1
+    #: For a loss, the input node whose padded steps do not count.
+    padded_as: str = ""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.properties, MappingProxyType):
+            object.__setattr__(self, "properties", MappingProxyType(dict(self.properties)))
+        object.__setattr__(self, "inputs", tuple(map(_as_ref, self.inputs)))
+
+    @property
+    def ref(self) -> Ref:
+        """The node's first output."""
+        return Ref(self.name)
+
+    @property
+    def weight_key(self) -> str:
+        return self.shared_key or self.name
+
+    @property
+    def layer(self) -> Layer:
+        return self._resolved().layer
+
+    @property
+    def input_specs(self) -> Specs:
+        return self._resolved().input_specs
+
+    @property
+    def output_specs(self) -> Specs:
+        return self._resolved().output_specs
+
+    @property
+    def weight_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        return self._resolved().weight_shapes
+
+    def replace(self, **changes: Any) -> Node:
+        """A copy with other attributes. New properties mean that it is checked again."""
+        if changes.keys() & {"type", "properties", "body", "reparametrizations"}:
+            changes = {"resolution": None, "channels_last": False, **changes}
+        return replace(self, **changes)
+
+    def trait(self, kind: builtins.type[T]) -> T | None:
+        """What the layer declares of that kind, if anything."""
+        traits = self.layer.declared_traits(self.input_specs)
+        return next((trait for trait in traits if isinstance(trait, kind)), None)
+
+    def within(self, outer: Node) -> Node:
+        """This node, trained as part of the section `outer`."""
+        return self.replace(
+            trainable=outer.trainable and self.trainable,
+            frozen=outer.frozen or self.frozen,
+            clip_norm=outer.clip_norm,
+            rate_scale=outer.rate_scale * self.rate_scale,
+            first_epoch=max(outer.first_epoch, self.first_epoch),
+            frozen_statistics=outer.frozen_statistics or self.frozen_statistics,
+            reparametrizations=(*self.reparametrizations, *outer.reparametrizations),
+            loss_weight=outer.loss_weight * self.loss_weight,
+        )
+
+    def with_properties(self, **properties: Any) -> Node:
+        return self.replace(properties={**self.properties, **properties})
+
+    def without(self, *keys: str) -> Node:
+        return self.replace(properties={k: v for k, v in self.properties.items() if k not in keys})
+
+    def derive(self, suffix: str, type: str, inputs: Iterable[Node | Ref], /, **keys: Any) -> Node:
+        """A new node `NAME/suffix` that belongs to the same section, and trains as it does."""
+        source = self.weight_source
+        return replace(
+            self,
+            name=f"{self.name}/{suffix}",
+            type=type,
+            properties=keys,
+            inputs=tuple(map(_as_ref, inputs)),
+            body=None,
+            shared_key=self.shared_key and f"{self.shared_key}/{suffix}",
+            weight_source=source and source._replace(key=f"{source.key}/{suffix}"),
+            resolution=None,
+            channels_last=False,
+        )
+
+    def then(self, type: str, /, **keys: Any) -> Node:
+        """A new node `NAME/type` that reads this one."""
+        return self.derive(type, type, [self], **keys)
+
+    def _resolved(self) -> Resolution:
+        if self.resolution is None:
+            raise AttributeError(f'"{self.name}" has no layer or shapes until it is checked')
+        return self.resolution
+
+
+def _as_ref(item: object) -> Ref:
+    if not isinstance(item, Ref | Node):
+        raise TypeError(f"an input must be a Ref or a Node, not {item!r}")
+    return item if isinstance(item, Ref) else item.ref
 
 
 @dataclass(frozen=True)

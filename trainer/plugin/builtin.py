@@ -1,11 +1,11 @@
 """The core's own components, registered like anyone's."""
 
+from trainer.config.component import Component
 from trainer.config.ini import read_ini, write_ini
 from trainer.config.sections import Config
 from trainer.config.toml import read_toml, write_toml
 from trainer.diagnostics import Diagnostics
 from trainer.origin import Location
-from trainer.plugin.component import Component
 from trainer.plugin.formats import ConfigFormat
 from trainer.plugin.hooks import hookimpl
 

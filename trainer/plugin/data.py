@@ -3,25 +3,24 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
 from pydantic import Field
 
+from trainer.config.component import Component
 from trainer.errors import ConfigError
+from trainer.graph.layers import Task
 from trainer.graph.node import Ref
 from trainer.graph.specs import TensorSpec
 from trainer.lazy import lazy_module
-from trainer.plugin.component import Component
-from trainer.plugin.layers import Task
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from trainer.plugin import splitting
-    from trainer.realize.blueprint import Blueprint
 else:
     splitting = lazy_module("trainer.plugin.splitting")
 
@@ -37,8 +36,12 @@ class Port:
     #: The shape of one sample in the user's arrays.
     shape: tuple[int, ...]
     channels_last: bool = False
-    #: For an output with a loss, the kind of label.
+    #: For an output that needs a label from the data, the kind of label.
     task: Task | None = None
+    #: The element type in the user's arrays.
+    dtype: str = "float32"
+    #: For an input, the value that pads shorter sequences. For a label, one that does not count.
+    padding: float | None = None
 
 
 class Column(Protocol):
@@ -69,13 +72,39 @@ class Samples:
     images: bool = False
     #: For `standardize`: the columns of a table, whatever shape they fill. A flag stays 0 or 1.
     columns: Sequence[Literal["number", "flag"]] = ()
+    #: How much each sample counts in the loss.
+    weights: Column | None = None
 
 
 @dataclass(frozen=True)
-class DataRequest:
+class Stream:
+    """Data of unknown length, which is read in order and never held whole."""
+
+    #: For the number of a pass, from 0, the samples in pieces of any size. To resume, a pass is
+    #: read again up to where it stopped, so the same number must give the same samples.
+    open: Callable[[int], Iterable[Samples]]
+
+
+class _HasPorts(Protocol):
+    @property
+    def inputs(self) -> Sequence[Port]: ...
+
+    @property
+    def outputs(self) -> Sequence[Port]: ...
+
+    @property
+    def labels(self) -> Sequence[Port]: ...
+
+
+#: `trainer.api` fills this in with `Blueprint`, which is made of these components.
+BlueprintT = TypeVar("BlueprintT", bound=_HasPorts, covariant=True)
+
+
+@dataclass(frozen=True)
+class DataRequest(Generic[BlueprintT]):
     """What the model needs, and what was learnt from its training data."""
 
-    blueprint: Blueprint
+    blueprint: BlueprintT
     #: False when reading for `predict`.
     needs_labels: bool
     #: `None` while the training set is read for the first time.
@@ -89,6 +118,11 @@ class DataRequest:
     @property
     def outputs(self) -> Sequence[Port]:
         return self.blueprint.outputs
+
+    @property
+    def labels(self) -> Sequence[Port]:
+        """The outputs that need a label, each with its label's shape."""
+        return self.blueprint.labels
 
 
 class DataSet(Component):
@@ -111,10 +145,10 @@ class DataSet(Component):
     )
 
     @abstractmethod
-    def read(self, request: DataRequest) -> Samples:
+    def read(self, request: DataRequest[Any]) -> Samples | Stream:
         """Open the data. Raise `DataError` if it is wrong."""
 
-    def read_frame(self, frame: Any, request: DataRequest) -> Samples | None:
+    def read_frame(self, frame: Any, request: DataRequest[Any]) -> Samples | None:
         """A pandas or Polars `DataFrame`, read as this kind's files are.
 
         With `None`, its values are taken as an array.

@@ -12,9 +12,9 @@ from types import ModuleType
 
 import pluggy
 
+from trainer.config.component import Component
 from trainer.errors import ConfigError, suggest, warn
 from trainer.plugin import builtin, hooks
-from trainer.plugin.component import Component
 from trainer.plugin.vetting import vet
 
 DISABLE_VARIABLE = "TRAINER_DISABLE_PLUGINS"

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
+from trainer.config.component import Component
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
+from trainer.graph.graph import Node
 from trainer.origin import Location
-from trainer.plugin.component import Component
-from trainer.plugin.training import Callback
+from trainer.plugin.batches import Transform
+from trainer.plugin.training import Callback, Weights
 
 if TYPE_CHECKING:
-    from torch import Tensor
+    pass
 
-    from trainer.executor.model import Model
-    from trainer.realize.blueprint import Blueprint
+# `trainer.api` has both classes. They are made of these components, so they come later.
+Blueprint: TypeAlias = Any
+Model: TypeAlias = Any
 
 
 class FileFormat(Component):
@@ -35,18 +37,6 @@ class ConfigFormat(FileFormat):
 
     @abstractmethod
     def write(self, config: Config) -> str: ...
-
-
-@dataclass(frozen=True)
-class Weights:
-    """Tensors by name, and where training would go on from."""
-
-    tensors: Mapping[str, Tensor]
-    #: By the weight's name, what the optimizer keeps for it.
-    optimizer_state: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    #: Finished epochs and updates.
-    epoch: int = 0
-    step: int = 0
 
 
 class WeightFormat(FileFormat):
@@ -70,6 +60,16 @@ class ExportFormat(FileFormat):
         """Write the file, with `atomic_path` so that a failure leaves none."""
 
 
+class Translation(Component):
+    """How one layer type is written in one export format. Its name is `FORMAT.TYPE`."""
+
+    kind = "translation"
+
+    @abstractmethod
+    def translate(self, node: Node, target: Any) -> Any:
+        """Each format documents its `target` and the result. `None` has the layer traced."""
+
+
 class Extension(Component):
     """Owns keys in `[model]`, and takes part in reading every config."""
 
@@ -84,4 +84,9 @@ class Extension(Component):
         """Look at a model in which nothing else is wrong."""
 
     def callbacks(self) -> Sequence[Callback]:
+        """Callbacks for every run, after those of the config."""
+        return ()
+
+    def batch_transforms(self) -> Sequence[Transform]:
+        """Transforms for every run, after those of the config."""
         return ()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
-from trainer.plugin.component import Component
+from trainer.config.component import Component
 
 PROJECT = "trainer"
 hookimpl = pluggy.HookimplMarker(PROJECT)

@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.config.component import Component
+from trainer.graph.graph import Graph, Node
+from trainer.graph.layers import Layer
 from trainer.graph.specs import Specs
-from trainer.plugin.component import Component
-from trainer.plugin.layers import Layer
 
 if TYPE_CHECKING:
     from torch import Tensor

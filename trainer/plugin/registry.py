@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar, cast
 
+from trainer.config.component import Component
 from trainer.errors import ConfigError, listing, suggest
-from trainer.plugin.component import Component
+from trainer.graph.layers import Layer
 from trainer.plugin.discovery import DISABLE_VARIABLE, DISTRIBUTION, Plugin
 from trainer.plugin.formats import Extension, FileFormat
-from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import GraphRealizer, Realizer
 from trainer.plugin.training import Metric
 
@@ -29,6 +29,11 @@ class Registry:
                 if self._plugin_of.setdefault(component, plugin) is plugin:
                     for kind, name in _claims_of(component):
                         self._claims.setdefault(kind, {}).setdefault(name, []).append(component)
+        #: In words, each name of ours that a user's plugin has taken.
+        self.overridden: list[str] = []
+        for kind, claims in self._claims.items():
+            for name, owners in claims.items():
+                self._give_way(kind, name, owners)
 
     def components(self, base: type[C]) -> list[type[C]]:
         """Every component that derives from `base`, by name."""
@@ -52,6 +57,13 @@ class Registry:
         if len(owners) > 1:
             raise ConfigError(self._describe_clash(kind, name), name)
         return owners[0] if owners else None
+
+    def keeps_key(self, holder: type[Component] | None, key: str, kind: str) -> bool:
+        """Whether a section's own component has the key, rather than a plugin that claims it."""
+        if holder is None or not holder.declares(key):
+            return False
+        rivals = self._claims.get(kind, {}).get(key, ()) if _gives_way(holder, key) else ()
+        return all(map(self.is_ours, rivals))
 
     def get(self, base: type[C], name: str) -> type[C]:
         component = self.owner(base.kind, name)
@@ -90,12 +102,26 @@ class Registry:
             if plugin.disabled or plugin.failure
         )
 
+    def _give_way(self, kind: str, name: str, owners: list[type[Component]]) -> None:
+        later = [owner for owner in owners if self.is_ours(owner) and _gives_way(owner, name)]
+        if later and not all(map(self.is_ours, owners)):
+            owners[:] = [owner for owner in owners if owner not in later]
+            if kind != Layer.kind:  # It is a section type too.
+                user = self._plugin_of[owners[0]]
+                self.overridden.append(
+                    f'the {kind} "{name}" is that of the plugin {user}, not ours.'
+                )
+
     def _describe_clash(self, kind: str, name: str) -> str:
         plugins = " and ".join(str(self._plugin_of[owner]) for owner in self._claims[kind][name])
         return (
             f'the {kind} "{name}" is claimed by the plugins {plugins}. Switch one off with '
             f"--disable-plugin NAME, or list it in {DISABLE_VARIABLE}."
         )
+
+
+def _gives_way(component: type[Component], name: str) -> bool:
+    return component.gives_way is True or name in (component.gives_way or ())
 
 
 def _claims_of(component: type[Component]) -> list[tuple[str, str]]:

@@ -3,14 +3,22 @@
 import inspect
 from typing import get_args
 
+from trainer.config.component import Component
 from trainer.errors import suggest
-from trainer.plugin.component import Component
-from trainer.plugin.layers import Container, Layer
+from trainer.graph.layers import Container, Layer, Loss
+from trainer.plugin.batches import Transform
 from trainer.plugin.realizers import Realizer, Rewrite, Stage
-from trainer.plugin.training import Callback
+from trainer.plugin.training import Callback, Optimizer, Scheduler
 
 #: A section's own keys, which never reach a component.
 _RESERVED_KEYS = ("type", "input_layers")
+#: Methods of which a component writes at least one.
+_ALTERNATIVES = (
+    (Loss, "loss", "losses"),
+    (Optimizer, "build", "build_named"),
+    (Scheduler, "rate", "rates_in"),
+    (Transform, "transform", "prepare"),
+)
 
 
 def vet(component: object) -> None:
@@ -49,6 +57,11 @@ def _fault_in_name(component: type[Component]) -> str | None:
 def _fault_in_methods(component: type[Component]) -> str | None:
     if inspect.isabstract(component):
         return f"needs the method {', '.join(sorted(component.__abstractmethods__))}."
+    for base, one, other in _ALTERNATIVES:
+        if issubclass(component, base) and all(
+            getattr(component, method) is getattr(base, method) for method in (one, other)
+        ):
+            return f"needs the method {one} or {other}."
     if issubclass(component, Layer) and not issubclass(component, Container):
         inherits = component.forward is Layer.forward and component.build is Layer.build
         return "needs the method forward or build." if inherits else None

@@ -6,18 +6,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from trainer.config.component import Component
 from trainer.config.overrides import apply_overrides
 from trainer.config.params import substitute_params
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError, Problem
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
+from trainer.graph.layers import Loss
 from trainer.lazy import lazy_module
 from trainer.origin import Origin
-from trainer.plugin.component import Component
 from trainer.plugin.data import Port
-from trainer.plugin.layers import Loss
 from trainer.plugin.realizers import Stage
 from trainer.plugin.registry import Registry
 from trainer.realize import ports, reading, rewrites, stages
@@ -60,6 +59,11 @@ class Blueprint:
     @cached_property
     def outputs(self) -> tuple[Port, ...]:
         return ports.output_ports(self.graph, channels_last=self._channels_last)
+
+    @cached_property
+    def labels(self) -> tuple[Port, ...]:
+        """What the data has to give, for each loss that needs a label."""
+        return tuple(port for port in self.outputs if port.task)
 
     @cached_property
     def weight_shapes(self) -> Mapping[str, tuple[int, ...]]:

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from trainer.errors import ConfigError, Problem, closest, suggest
-from trainer.graph.node import Node, Resolution
+from trainer.graph.graph import Node
+from trainer.graph.layers import Container, Layer
+from trainer.graph.node import Resolution
 from trainer.graph.specs import Specs, TensorSpec
 from trainer.limits import MAX_TENSOR_SIZE
 from trainer.origin import Origin
-from trainer.plugin.layers import Container, Layer
 from trainer.plugin.registry import PROPERTY, SECTION_TYPE
 from trainer.realize.workspace import Workspace
 

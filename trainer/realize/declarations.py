@@ -3,30 +3,31 @@
 from contextlib import suppress
 from pathlib import Path
 
+from trainer.config.keys import Key, resolve_path
 from trainer.config.params import leading_param
-from trainer.config.sections import CALLBACK_PREFIX, Config, Section, as_text, normal_name
+from trainer.config.sections import Config, Section, as_text, normal_name
 from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError
 from trainer.limits import MAX_INCLUDE_DEPTH
 from trainer.origin import Location
 from trainer.plugin.formats import ConfigFormat
-from trainer.plugin.keys import Key, resolve_path
-from trainer.plugin.registry import MODEL_KEY, PROPERTY, SECTION_TYPE, Registry
-from trainer.plugin.training import Callback
+from trainer.plugin.registry import PROPERTY, SECTION_TYPE, Registry
 from trainer.realize.reading import parse_config, read_text
-from trainer.realize.settings import TYPED_SECTIONS, ModelSettings
+from trainer.realize.settings import NAMED_SECTIONS, TYPED_SECTIONS, owner_of_model_key
 
 
 def declaration(section: Section, key: str, registry: Registry, *, is_layer: bool) -> Key | None:
     named = normal_name(section.values.get("type", ""))
     if is_layer:
         owners = [registry.owner(SECTION_TYPE, named), registry.owner(PROPERTY, key)]
+        owners = owners if registry.keeps_key(owners[0], key, PROPERTY) else owners[1:]
     elif section.name == "model":
-        owners = [ModelSettings, registry.owner(MODEL_KEY, key)]
+        owners = [owner_of_model_key(key, registry)]
     elif section.name in TYPED_SECTIONS:
         owners = [registry.owner(TYPED_SECTIONS[section.name].kind, named)]
     else:
-        owners = [registry.owner(Callback.kind, section.name.removeprefix(CALLBACK_PREFIX))]
+        group, _, name = section.name.partition(".")
+        owners = [registry.owner(NAMED_SECTIONS[group].kind, name)] if name else []
     return next((o.declared_keys()[key] for o in owners if o and key in o.declared_keys()), None)
 
 

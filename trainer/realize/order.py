@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import get_args
 
+from trainer.config.component import Component
 from trainer.errors import ConfigError
-from trainer.plugin.component import Component
 from trainer.plugin.realizers import GraphRealizer, Realizer, Rewrite, Stage
 from trainer.plugin.registry import Registry
 
@@ -39,17 +39,27 @@ def plan_passes(
         for realizer in registry.components(Rewrite)
         if in_use is None or registry.is_ours(realizer) or registry.plugin_of(realizer) in plugins
     ]
-    stage_of = {realizer.name: realizer.stage for realizer in realizers}
+    # One of ours that has lost its name to a user's keeps its place, under another.
+    taken = {realizer.name for realizer in realizers if not registry.is_ours(realizer)}
+    names = {
+        r: f"our {r.name}" if r.gives_way and registry.is_ours(r) and r.name in taken else r.name
+        for r in realizers
+    }
+    ours = {realizer.name: names[realizer] for realizer in realizers if registry.is_ours(realizer)}
+    stage_of = {names[realizer]: realizer.stage for realizer in realizers}
     edges = [
-        (first, second)
+        (ours.get(first, first), ours.get(second, second))
+        if registry.is_ours(realizer)
+        else (first, second)
         for realizer in realizers
         if heed_outsiders or registry.is_ours(realizer)
         for first, second in (
             *((realizer.name, name) for name in realizer.before),
             *((name, realizer.name) for name in realizer.after),
         )
-        if first in stage_of and second in stage_of  # The other plugin may not be installed.
     ]
+    # The other plugin may not be installed.
+    edges = [(first, second) for first, second in edges if first in stage_of and second in stage_of]
     for first, second in edges:
         if STAGES.index(stage_of[first]) > STAGES.index(stage_of[second]):
             raise ConfigError(
@@ -59,27 +69,27 @@ def plan_passes(
     # So what an outsider's realizer wraps follows from its constraints, and not from its name.
     realizers.sort(key=lambda realizer: not registry.is_ours(realizer))
     return {
-        stage: _plan_stage([r for r in realizers if r.stage == stage], edges, stage == "expand")
+        stage: _plan_stage({r: names[r] for r in realizers if r.stage == stage}, edges, stage)
         for stage in STAGES
     }
 
 
 def _plan_stage(
-    realizers: Sequence[type[Rewrite]], edges: Sequence[tuple[str, str]], one_sweep: bool
+    names: Mapping[type[Rewrite], str], edges: Sequence[tuple[str, str]], stage: Stage
 ) -> list[Pass]:
-    rank = _ranks({realizer.name: realizer.name for realizer in realizers}, edges)
-    ordered = sorted(realizers, key=lambda realizer: rank[realizer.name])
+    rank = _ranks({name: name for name in names.values()}, edges)
+    ordered = sorted(names, key=lambda realizer: rank[names[realizer]])
     whole = [realizer for realizer in ordered if issubclass(realizer, GraphRealizer)]
     by_node = [realizer for realizer in ordered if issubclass(realizer, Realizer)]
-    if not one_sweep:
-        passes: list[tuple[int, Pass]] = [(rank[r.name], (r,)) for r in by_node]
+    if stage != "expand":
+        passes: list[tuple[int, Pass]] = [(rank[names[r]], (r,)) for r in by_node]
     else:
         # A macro stands for the layer itself, so every property wraps it.
         by_node.sort(key=lambda realizer: realizer.macro is not None)
-        groups = {r.name: r.name for r in whole} | {r.name: _SWEEP for r in by_node}
+        groups = {names[r]: names[r] for r in whole} | {names[r]: _SWEEP for r in by_node}
         rank = _ranks({_SWEEP: _SWEEP, **groups}, edges)
         passes = [(rank[_SWEEP], tuple(by_node))]
-    passes += [(rank[realizer.name], realizer) for realizer in whole]
+    passes += [(rank[names[realizer]], realizer) for realizer in whole]
     return [step for _, step in sorted(passes, key=lambda ranked: ranked[0])]
 
 

@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
+from trainer.graph.layers import InputLayer, Loss
 from trainer.plugin.data import Port
-from trainer.plugin.layers import InputLayer, Loss
 
 
 def is_model_input(node: Node) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 from trainer.config.sections import Config, Section, as_items, as_text, normal_name
 from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError
-from trainer.graph.graph import Graph
-from trainer.graph.node import NAME_PATTERN, Node, Ref
+from trainer.graph.graph import Graph, Node
+from trainer.graph.node import NAME_PATTERN, Ref
 from trainer.limits import MAX_CONFIG_BYTES, MAX_NODES
 from trainer.origin import Location, Origin
 from trainer.plugin.formats import ConfigFormat, Extension

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from trainer.errors import ConfigError
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
 from trainer.limits import MAX_EXPANSION_DEPTH
 from trainer.origin import Origin
 from trainer.plugin.realizers import Context, Realizer
@@ -30,7 +29,7 @@ def next_realizer(
     own: list[str] = []
     claims: dict[object, list[str]] = {holder: own}
     for key in node.properties:
-        if holder and holder.declares(key):
+        if workspace.registry.keeps_key(holder, key, PROPERTY):
             own.append(key)
         else:
             owner = workspace.registry.owner(PROPERTY, key.partition(".")[0])

@@ -6,14 +6,15 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ByteSize, Field
 
-from trainer.config.sections import CALLBACK_PREFIX, DATA_SECTIONS, Config, Section, normal_name
+from trainer.config.component import Component
+from trainer.config.sections import AUGMENT, CALLBACKS, DATA_SECTIONS, Config, Section, normal_name
 from trainer.errors import listing, suggest
-from trainer.plugin.component import Component
+from trainer.plugin.batches import Transform
 from trainer.plugin.data import DataSet
 from trainer.plugin.fields import Count, Name
 from trainer.plugin.formats import Extension
 from trainer.plugin.realizers import GraphRealizer
-from trainer.plugin.registry import MODEL_KEY
+from trainer.plugin.registry import MODEL_KEY, Registry
 from trainer.plugin.training import Callback, Metric, Optimizer, Scheduler
 from trainer.realize import rewrites
 from trainer.realize.workspace import Workspace
@@ -27,6 +28,8 @@ TYPED_SECTIONS: Mapping[str, type[Component]] = {
     "scheduler": Scheduler,
     **dict.fromkeys(DATA_SECTIONS, DataSet),
 }
+#: Those that have a component's name after a dot.
+NAMED_SECTIONS: Mapping[str, type[Component]] = {CALLBACKS: Callback, AUGMENT: Transform}
 
 
 class ModelSettings(Component):
@@ -34,6 +37,7 @@ class ModelSettings(Component):
 
     kind = "section"
     name = "model"
+    gives_way = ("disable_rewrites", "steps_per_epoch")
 
     epochs: Count = Field(1, description="Passes over the training set.")
     batch_size: Count = Field(1, description="Samples per update, over all processes.")
@@ -61,6 +65,9 @@ class ModelSettings(Component):
     checkpoint_seconds: float = Field(
         60, ge=0, description="The time between checkpoints within an epoch."
     )
+    steps_per_epoch: Count | None = Field(
+        None, description="Makes an epoch this many updates, and not one pass: for endless data."
+    )
     disable_rewrites: tuple[Name, ...] = Field(
         (), description="Speed-ups to do without, by name, or `all`. Results stay the same."
     )
@@ -77,6 +84,15 @@ class Settings:
     callbacks: Sequence[Callback]
     extensions: Sequence[Extension]
     graph_realizers: Mapping[type[GraphRealizer], GraphRealizer]
+    transforms: Sequence[Transform] = ()
+
+    @property
+    def all_callbacks(self) -> list[Callback]:
+        return [*self.callbacks, *(c for e in self.extensions for c in e.callbacks())]
+
+    @property
+    def all_transforms(self) -> list[Transform]:
+        return [*self.transforms, *(t for e in self.extensions for t in e.batch_transforms())]
 
     def extension(self, kind: type[E]) -> E:
         return next(extension for extension in self.extensions if isinstance(extension, kind))
@@ -108,7 +124,7 @@ def read_settings(config: Config, workspace: Workspace) -> Settings:
         typed.get("scheduler"),
         data_sets,
         [metric for component in metrics for metric in parse(component)],
-        _read_callbacks(config, workspace),
+        _read_named(CALLBACKS, Callback, config, workspace),
         [parsed for component in registry.components(Extension) for parsed in parse(component)],
         {
             component: parsed
@@ -116,7 +132,13 @@ def read_settings(config: Config, workspace: Workspace) -> Settings:
             if component in shares or not component.declared_keys()
             for parsed in parse(component)
         },
+        _read_named(AUGMENT, Transform, config, workspace),
     )
+
+
+def owner_of_model_key(key: str, registry: Registry) -> type[Component] | None:
+    is_core = registry.keeps_key(ModelSettings, key, MODEL_KEY)
+    return ModelSettings if is_core else registry.owner(MODEL_KEY, key)
 
 
 def _share_out(section: Section, workspace: Workspace) -> dict[type[Component], dict[str, Any]]:
@@ -125,7 +147,7 @@ def _share_out(section: Section, workspace: Workspace) -> dict[type[Component], 
     shares: dict[type[Component], dict[str, Any]] = {}
     for key, value in section.values.items():
         with workspace.diagnostics.catching(section.origin):
-            owner = ModelSettings if ModelSettings.declares(key) else registry.owner(MODEL_KEY, key)
+            owner = owner_of_model_key(key, registry)
             if owner:
                 shares.setdefault(owner, {})[key] = value
             else:
@@ -178,14 +200,14 @@ def _typed(section: Section, base: type[C], workspace: Workspace) -> C | None:
     return None
 
 
-def _read_callbacks(config: Config, workspace: Workspace) -> list[Callback]:
-    callbacks = []
+def _read_named(group: str, base: type[C], config: Config, workspace: Workspace) -> list[C]:
+    components = []
     for name, section in config.settings.items():
-        if name.startswith(CALLBACK_PREFIX):
+        if name.startswith(f"{group}."):
             with workspace.diagnostics.catching(section.origin):
-                component = workspace.registry.get(Callback, name.removeprefix(CALLBACK_PREFIX))
-                callbacks.append(workspace.parse(component, section.values, section.origin))
-    return [callback for callback in callbacks if callback]
+                component = workspace.registry.get(base, name.partition(".")[2])
+                components.append(workspace.parse(component, section.values, section.origin))
+    return [component for component in components if component]
 
 
 def _check_data_sets(

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
+from trainer.config.keys import resolve_path
 from trainer.config.params import substitute_params
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
+from trainer.graph.layers import Layer
 from trainer.graph.specs import Specs
 from trainer.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from trainer.origin import Location, Origin
-from trainer.plugin.keys import resolve_path
-from trainer.plugin.layers import Layer
 from trainer.plugin.realizers import GraphRealizer, Realizer, Stage
 from trainer.realize import checking, reading
 from trainer.realize.rewriting import UnknownInputs, apply_realizer, mark_generated, next_realizer

@@ -8,10 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Mapping, MutableMapp
 from itertools import count
 
 from trainer.errors import ConfigError, listing
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node, Ref
+from trainer.graph.graph import Graph, Node
+from trainer.graph.layers import Container, Layer
+from trainer.graph.node import Ref
 from trainer.graph.specs import Specs
-from trainer.plugin.layers import Container, Layer
 from trainer.plugin.realizers import Context, Realizer
 from trainer.realize import checking
 from trainer.realize.checking import Value

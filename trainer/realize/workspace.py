@@ -8,13 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from trainer.config.component import Component
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
 from trainer.limits import MAX_NODES
 from trainer.origin import Origin
-from trainer.plugin.component import Component
 from trainer.plugin.realizers import GraphRealizer, Stage
 from trainer.plugin.registry import Registry
 from trainer.realize.order import Pass

@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from trainer.config.keys import Key, resolve_path
 from trainer.config.params import leading_param
 from trainer.config.sections import Config, Section, as_items, as_text, normal_name
 from trainer.origin import Location
 from trainer.plugin.fields import split_shape
 from trainer.plugin.formats import ConfigFormat
-from trainer.plugin.keys import Key, resolve_path
 from trainer.plugin.registry import Registry
 from trainer.realize.declarations import PathParams, declaration
 

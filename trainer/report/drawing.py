@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
 from trainer.realize.ports import is_model_input
 from trainer.report import svg
 from trainer.report.layout import Box, Edge, lay_out

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.plugin.layers import Task
+from trainer.graph.layers import Task
 from trainer.report import charts
 
 Array = NDArray[Any]

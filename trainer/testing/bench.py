@@ -8,10 +8,10 @@ from torch import Tensor, nn
 
 from trainer.config.sections import Config, Section
 from trainer.diagnostics import Diagnostics
+from trainer.graph.layers import Layer
+from trainer.graph.layers_torch import as_tuple, spec_of
 from trainer.graph.specs import TensorSpec
 from trainer.origin import Location, Origin
-from trainer.plugin.layers import Layer
-from trainer.plugin.layers_torch import as_tuple, spec_of
 from trainer.plugin.registry import Registry
 from trainer.realize.blueprint import Blueprint, make_blueprint
 

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from trainer.plugin.layers import Loss
-from trainer.plugin.layers_torch import as_tuple
+from trainer.graph.layers import Loss
+from trainer.graph.layers_torch import as_tuple
 from trainer.testing.bench import Bench
 from trainer.testing.isolation import require
 

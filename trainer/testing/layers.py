@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import nn
 
-from trainer.executor.layers import Layers
-from trainer.executor.lowering import lower
+from trainer.executor.network.lowering import lower
+from trainer.executor.network.modules import Layers
+from trainer.graph.layers import InputLayer, Layer, Loss
+from trainer.graph.layers_torch import spec_of
 from trainer.graph.node import Ref
 from trainer.graph.specs import TensorSpec
 from trainer.plugin.discovery import PluginSource
-from trainer.plugin.layers import InputLayer, Layer, Loss
-from trainer.plugin.layers_torch import spec_of
 from trainer.testing.bench import SUBJECT, Bench, Input, agree, run
 from trainer.testing.gradients import check_gradients
 from trainer.testing.isolation import isolated_registry, refusals_fail, require

@@ -13,16 +13,15 @@ from torch import Tensor
 
 from trainer.diagnostics import Diagnostics
 from trainer.errors import suggest
-from trainer.executor.loading import load_blueprint
 from trainer.executor.model import Model
-from trainer.graph.graph import Graph
-from trainer.graph.node import Node
+from trainer.graph.graph import Graph, Node
 from trainer.origin import Location
 from trainer.plugin.discovery import PluginSource
 from trainer.plugin.realizers import Context, GraphRealizer, Realizer, Rewrite, Stage
 from trainer.plugin.registry import Registry
 from trainer.realize.blueprint import Blueprint, make_blueprint
 from trainer.realize.reading import parse_config
+from trainer.runs.opening import load_blueprint
 from trainer.testing.bench import agree, run
 from trainer.testing.isolation import isolated_registry, refusals_fail, require
 

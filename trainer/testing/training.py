@@ -8,8 +8,8 @@ import torch
 
 from trainer.errors import TrainerError, TrainerWarning
 from trainer.executor.model import Model
-from trainer.executor.tensor_files import read_tensors
-from trainer.plugin.layers import InputLayer
+from trainer.executor.runtime.tensor_files import read_tensors
+from trainer.graph.layers import InputLayer
 from trainer.testing.bench import SUBJECT, Bench, agree, run
 from trainer.testing.isolation import require
 

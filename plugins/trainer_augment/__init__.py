@@ -1,0 +1,8 @@
+"""The augment plugin."""
+
+from trainer.api import Component, hookimpl
+
+
+@hookimpl
+def trainer_components() -> list[type[Component]]:
+    return []

@@ -1,0 +1,188 @@
+"""A model's data: opened when it is needed, and read the way the training rows were."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from trainer.errors import ConfigError, DataError, Problem, listing, warn
+from trainer.executor.data import statistics
+from trainer.executor.data.feed import Array, Feed, make_feed
+from trainer.executor.runtime.faults import blaming
+from trainer.origin import Origin
+from trainer.plugin.data import DataRequest, DataSet, Port, Samples
+from trainer.realize.blueprint import Blueprint
+from trainer.runs.preprocessing import Preprocessing
+
+
+class Data:
+    def __init__(
+        self, blueprint: Blueprint, device: torch.device, learnt: Preprocessing | None
+    ) -> None:
+        self._blueprint, self._device = blueprint, device
+        self._sets = blueprint.settings.data_sets
+        self._train_set = self._sets.get("train_set")
+        #: `None` until training data has been seen.
+        self.learnt = learnt
+
+    @property
+    def labelled_outputs(self) -> list[Port]:
+        return [port for port in self._blueprint.outputs if port.task]
+
+    def preprocessing(self) -> Preprocessing:
+        """What predicting needs. The training set is opened only if it has to be standardized."""
+        if self.learnt is None and self._train_set and self._train_set.standardize:
+            self.for_training()
+        return self.learnt or Preprocessing()
+
+    def for_training(self, samples: Samples | None = None) -> tuple[Feed, Feed | None]:
+        """The training rows and the validation rows, of `samples` or else of the config."""
+        train_set, from_config = self._train_set, samples is None
+        with self._about("train_set" if from_config else None):
+            samples = samples or self._read(self._require("train_set"), "train_set")
+            feed = self.feed(samples)
+            train, valid = samples.split or self._split(feed)
+        if self.learnt is None:
+            standardize = bool(train_set and train_set.standardize)
+            ports = self._blueprint.inputs, self.labelled_outputs
+            self.learnt = statistics.learn(samples, feed.only(train), *ports, standardize)
+        elif not self.learnt.fitted and samples.fitted:  # So far it has only seen arrays.
+            self.learnt = replace(self.learnt, fitted=samples.fitted, classes=samples.classes)
+        if from_config:
+            self.learnt = replace(
+                self.learnt,
+                samples=len(feed),
+                validation_rows=valid.tolist(),
+                validation_checksum=feed.only(valid).checksum() if len(valid) else None,
+            )
+            if "valid_set" in self._sets:
+                return feed.only(train), self._section("valid_set")
+        return feed.only(train), feed.only(valid) if len(valid) else None
+
+    def remember_columns(self, names: Mapping[str, Sequence[str]]) -> None:
+        if self.learnt and not (self.learnt.fitted or self.learnt.frame_columns):
+            self.learnt = replace(self.learnt, frame_columns=names)
+
+    def for_evaluation(self) -> Feed:
+        """The test set, or else the validation rows."""
+        for name in ("test_set", "valid_set"):
+            if name in self._sets:
+                self._learn_if_possible()
+                return self._section(name)
+        if not (self._train_set and self._train_set.validation_split):
+            raise ConfigError(
+                "there is nothing to evaluate on. Name a data file, or give the config a "
+                "[test_set], a [valid_set] or a validation_split."
+            )
+        if self.learnt is None or self.learnt.samples is None or not self.learnt.validation_rows:
+            return self.for_training()[1] or self._section("train_set")
+        feed = self._section("train_set")
+        if len(feed) != self.learnt.samples:
+            raise DataError(
+                f"the training set had {self.learnt.samples} samples and now has {len(feed)}, so "
+                "its validation rows are not known. Name a data file to evaluate on."
+            )
+        feed = feed.only(np.array(self.learnt.validation_rows))
+        if self.learnt.validation_checksum not in (None, feed.checksum()):
+            raise DataError(
+                "the training set has been sorted or changed since training, so its validation "
+                "rows are not known. Name a data file to evaluate on."
+            )
+        return feed
+
+    def examples(self) -> Feed | None:
+        """Real inputs, without labels, if the config's data is at hand."""
+        for name in self._sets:
+            try:
+                self._learn_if_possible()
+                return self.feed(self._read(self._sets[name], name), labelled=False)
+            except DataError:
+                continue
+        return None
+
+    def read_file(self, path: Path, *, labelled: bool, training: bool = False) -> Samples:
+        """A file that the user names: one of the config's kind, or else as its suffix says."""
+        if not path.exists():
+            raise DataError(f"cannot read {path}: No such file or directory.")
+        own = next(iter(self._sets.values()), None)
+        registry = self._blueprint.registry
+        kinds = sorted(registry.components(DataSet), key=lambda kind: not registry.is_ours(kind))
+        reader = next((kind for kind in kinds if kind.reads(path)), None)
+        if own and (own.reads(path) or reader is None):
+            if not training:
+                self._learn_if_possible()
+                own = own.model_copy(update={"validation_split": 0})
+            return self._read(own.at(path), None, labelled=labelled)
+        if reader is None:
+            suffixes = listing((suffix for kind in kinds for suffix in kind.suffixes), 30)
+            raise DataError(f"{path}: not a kind of file that can be read. Those are: {suffixes}.")
+        return self._read(reader.of(path), None, labelled=labelled)
+
+    def read_frame(self, frame: Any, *, labelled: bool, training: bool) -> Samples | None:
+        """A `DataFrame`, if the config's kind of data has named columns."""
+        own = next(iter(self._sets.values()), None)
+        if own is None:
+            return None
+        if not training:
+            self._learn_if_possible()
+            own = own.model_copy(update={"validation_split": 0})
+        with blaming(type(own), self._blueprint):
+            return own.read_frame(frame, self._request(own, labelled=labelled))
+
+    def feed(self, samples: Samples, *, labelled: bool = True) -> Feed:
+        outputs = self.labelled_outputs if labelled else []
+        return make_feed(samples, self._blueprint.inputs, outputs, self._device)
+
+    def _split(self, feed: Feed) -> tuple[Array, Array]:
+        if not (self._train_set and self._train_set.validation_split):
+            return np.arange(len(feed)), np.arange(0)
+        return self._train_set.split(
+            len(feed), statistics.known_classes(feed, self.labelled_outputs)
+        )
+
+    def _learn_if_possible(self) -> None:
+        """Columns and class names come from the training set, but a model predicts without it."""
+        if self.learnt is None and self._train_set and self._train_set.learns:
+            try:
+                self.for_training()
+            except DataError as error:
+                if self._train_set.standardize:
+                    raise
+                warn(f"going on without the training set's columns and class names: {error}")
+
+    def _section(self, name: str) -> Feed:
+        with self._about(name):
+            return self.feed(self._read(self._sets[name], name))
+
+    def _request(self, data_set: DataSet, *, labelled: bool) -> DataRequest:
+        learnt = self.learnt or Preprocessing()
+        fitted = learnt.fitted if type(data_set) is type(self._train_set) else None
+        return DataRequest(self._blueprint, labelled, fitted, learnt.classes)
+
+    def _read(self, data_set: DataSet, section: str | None, *, labelled: bool = True) -> Samples:
+        request = self._request(data_set, labelled=labelled)
+        with blaming(type(data_set), self._blueprint, self._origin(section)):
+            try:
+                return data_set.read(request)
+            except OSError as error:
+                what = error.filename or getattr(data_set, "path", "the data")
+                raise DataError(f"cannot read {what}: {error.strerror or error}.") from None
+
+    def _require(self, name: str) -> DataSet:
+        if name not in self._sets:
+            raise ConfigError(f"the config has no [{name}].")
+        return self._sets[name]
+
+    def _origin(self, section: str | None) -> Origin | None:
+        return self._blueprint.config.section(section).origin if section else None
+
+    @contextmanager
+    def _about(self, section: str | None) -> Iterator[None]:
+        try:
+            yield
+        except DataError as error:
+            raise DataError(str(Problem(str(error), self._origin(section)))) from error

@@ -1,0 +1,150 @@
+"""Builds a model and gives it the weights that it starts from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from trainer.errors import ConfigError, DataError, listing, warn
+from trainer.executor.model import Model
+from trainer.executor.network.upgrades import upgraded
+from trainer.executor.runtime.faults import blaming
+from trainer.executor.runtime.process_state import in_float32
+from trainer.executor.runtime.tensor_files import read_tensors
+from trainer.plugin.formats import WeightFormat
+from trainer.plugin.training import Weights
+from trainer.realize.blueprint import Blueprint
+from trainer.runs import opening
+from trainer.runs.folder import RunFolder
+from trainer.runs.preprocessing import Preprocessing
+
+
+@in_float32()
+def start_model(
+    blueprint: Blueprint,
+    run: RunFolder | None,
+    weights: Path | None,
+    *,
+    partial: bool,
+    resuming: bool = False,
+) -> Model:
+    if run and resuming and not weights and run.checkpoint.exists():
+        return Model(blueprint, Preprocessing.read(run.preprocessing))
+    if run and not weights and not run.weights.exists():
+        raise DataError(
+            f"{run.path} has no {run.weights.name}. "
+            f"Train its config with --resume --out {run.path}."
+        )
+    model = Model(blueprint, Preprocessing.read(run.preprocessing) if run else None)
+    source = weights or (run and run.path)
+    if run and weights and partial:
+        _assign_all(model, _read(run.path, blueprint).tensors, run.path, partial=True)
+    elif source is None or partial:
+        _load_pretrained(model)
+    if source:
+        loaded = _read(source, blueprint)
+        _assign_all(model, loaded.tensors, source, partial=partial)
+        model.starting_point = replace(loaded, tensors={})
+    model.weights_from = weights
+    return model
+
+
+def _assign_all(model: Model, loaded: Mapping[str, Tensor], source: Path, *, partial: bool) -> None:
+    weights = model.weights
+    weights |= {name: loaded[name] for name in _resizing(model, source) if name in loaded}
+    names = _fitting_names(weights, loaded, source, partial=partial)
+    model.layers.assign({name: loaded[name] for name in names})
+
+
+def _resizing(model: Model, source: Path) -> list[str]:
+    """The buffers that take any shape: they start empty, or as they did in the run `source`."""
+    nodes = RunFolder(source).read_graph().values() if source.is_dir() else ()
+    first_shapes = {f"{n['weight_key']}.{w}": s for n in nodes for w, s in n["weights"].items()}
+    return [
+        name
+        for name, weight in model.layers.weights().items()
+        if not isinstance(weight, nn.Parameter)
+        and (weight.numel() == 0 or first_shapes.get(name) == list(weight.shape))
+    ]
+
+
+def _fitting_names(
+    weights: Mapping[str, Tensor], loaded: Mapping[str, Tensor], source: Path, *, partial: bool
+) -> list[str]:
+    """Unless `partial`, all must fit."""
+    misshapen = {
+        name: f"{name} is {list(loaded[name].shape)}, not {list(weight.shape)}"
+        for name, weight in weights.items()
+        if name in loaded and loaded[name].shape != weight.shape
+    }
+    fitting = [name for name in weights if name in loaded and name not in misshapen]
+    findings = {
+        "missing": [name for name in weights if name not in loaded],
+        "unused": [name for name in loaded if name not in weights],
+        "misshapen": list(misshapen.values()),
+    }
+    report = "".join(
+        f"\n  {what}: {listing(names, 40)}" for what, names in findings.items() if names
+    )
+    if report and not (partial and fitting):
+        hint = "\nWith --partial, the weights that fit are loaded." if fitting else ""
+        raise DataError(f"{source} does not fit the model.{report}{hint}")
+    if report:
+        warn(f"loaded {len(fitting)} of {len(weights)} weights from {source}.{report}")
+    return fitting
+
+
+def _read(path: Path, blueprint: Blueprint) -> Weights:
+    if not path.exists():
+        raise DataError(f"cannot read {path}: No such file or directory.")
+    if path.is_dir():
+        run = RunFolder(path)
+        run.read_manifest()
+        try:
+            return upgraded(Weights(read_tensors(run.weights)[0]), blueprint)
+        except DataError as error:
+            hint = f" `trainer train {path} --resume` writes it anew from the checkpoint."
+            raise DataError(f"{error}{hint}" if run.checkpoint.exists() else str(error)) from None
+    file_format = blueprint.registry.for_file(WeightFormat, path)
+    with blaming(file_format, blueprint):
+        return upgraded(file_format().read(path, blueprint), blueprint)
+
+
+def _load_pretrained(model: Model) -> None:
+    blueprint, registry, weights = model.blueprint, model.blueprint.registry, model.weights
+
+    @cache
+    def tensors_in(path: Path, config: Path) -> Mapping[str, Tensor]:
+        named = not path.is_file() or registry.for_file(WeightFormat, path).has_names
+        return _read(path, blueprint if named else opening.load_blueprint(config, registry)).tensors
+
+    @cache
+    def has_our_names(path: Path, config: Path) -> bool:
+        """Whether the weights are of a model with this block, and not of the block's own file."""
+        stored = tensors_in(path, config)
+        found = [
+            (f"{source.key}.{name}" in stored, f"{node.weight_key}.{name}" in stored)
+            for node in blueprint.graph.walk()
+            if (source := node.weight_source) and (source.path, source.config) == (path, config)
+            for name in node.weight_shapes
+        ]
+        return sum(ours - theirs for theirs, ours in found) > 0
+
+    for node in blueprint.graph.walk():
+        if node.weight_source is None or not node.weight_shapes:
+            with blaming(type(node.layer), blueprint, node.origin):
+                node.layer.load_pretrained(model.layers.module_for(node))
+            continue
+        path, key, config = node.weight_source
+        try:
+            stored = tensors_in(path, config)
+            key = node.weight_key if has_our_names(path, config) else key
+            wanted = {f"{key}.{n}": weights[f"{node.weight_key}.{n}"] for n in node.weight_shapes}
+            found = {name: stored[name] for name in wanted if name in stored}
+            grown = {name: tensor for name, tensor in found.items() if not wanted[name].numel()}
+            _fitting_names(wanted | grown, found, path, partial=False)
+            model.layers.assign({node.weight_key + n[len(key) :]: t for n, t in found.items()})
+        except DataError as error:
+            raise ConfigError(str(error).partition("\nWith")[0], origin=node.origin) from None

@@ -1,0 +1,1 @@
+"""What a step will cost, and how it is to be run. Nothing here needs torch."""

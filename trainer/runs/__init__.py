@@ -1,0 +1,1 @@
+"""The run folder and its history. Nothing here needs torch."""
