@@ -1,0 +1,8 @@
+ROW = "[row] | type = input | input_shape = 4\n"
+DENSE = "[dense] | type = fully_connected | unit = 4"
+
+REALIZERS = [
+    ("drop_training_layers", f"{ROW}[drop] | type = dropout | dropout_rate = 0.5 | {DENSE}"),
+    ("fold_batch_norm", f"{ROW}{DENSE} | [norm] | type = batch_normalization"),
+    ("merge_lora", f"{ROW}{DENSE} | lora_rank = 2"),
+]
