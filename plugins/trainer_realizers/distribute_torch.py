@@ -1,3 +1,4 @@
+import math
 from collections.abc import Sequence
 
 from torch import Tensor, nn
@@ -13,9 +14,11 @@ class Distributed(nn.Module):
         self.body, self.steps, self.outputs = body, steps, outputs
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        results = self.body(*map(_batch_of, inputs, self.steps))
-        return tuple(map(_batch_of, results, self.outputs))
-
-
-def _batch_of(x: Tensor, spec: TensorSpec) -> Tensor:
-    return x.reshape(-1, *spec.shape)
+        # A batch of padded sequences is trimmed, and then has fewer steps than the specs say.
+        length = math.prod(inputs[0].shape[1:]) // self.steps[0].size
+        pairs = zip(inputs, self.steps, strict=True)
+        results = self.body(*(x.reshape(-1, *step.shape) for x, step in pairs))
+        return tuple(
+            y.reshape(-1, *sequence.split_time()[1].over_time(length).shape)
+            for y, sequence in zip(results, self.outputs, strict=True)
+        )

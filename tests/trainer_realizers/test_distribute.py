@@ -67,6 +67,17 @@ def test_steps_stack_to_rows_or_images(source, section, shapes, blueprint):
     assert list(map(str, graph["a/distribute"].output_specs)) == shapes
 
 
+@pytest.mark.parametrize(("source", "time_axis"), [(ROWS, 2), (FILM, 1)])
+@pytest.mark.parametrize("flatten", [False, True])
+def test_it_takes_fewer_steps_than_its_spec_has(source, time_axis, flatten, load):
+    model = load(f"""{source}[a] | type = conv2d | filters = 2 | kernel_size = 1
+        distribute = true | flatten = {flatten}""")
+    node = model.blueprint.graph["a/distribute"]
+    module, x = model.layers.module_for(node), torch.rand(4, *node.input_specs[0].shape)
+    (whole,), (trimmed,) = module(x), module(x.narrow(time_axis, 0, 2))
+    torch.testing.assert_close(trimmed, whole.narrow(2 if flatten else 1, 0, 2))
+
+
 def test_flatten_gets_a_note(blueprint):
     made = blueprint(ROWS + "[a] | type = sin | distribute = true | flatten = true")
     assert "time axis stays" in str(made.notes[0])
