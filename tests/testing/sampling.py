@@ -16,9 +16,10 @@ POSITIVE = torch.linspace(0.2, 1.2, 32).reshape(8, 1, 1, 4)
 IDS = torch.arange(32).reshape(8, 1, 1, 4) % 3
 
 
-def sample(name, *inputs, gradients=True, **keys):
+def sample(name, *inputs, gradients=True, dtypes=(), labels=None, **keys):
     """A layer's type, with the inputs and keys for `check_layer`."""
-    return pytest.param(name, inputs, keys, gradients, id=name)
+    options = {"keys": keys, "gradients": gradients, "dtypes": dtypes, "labels": labels}
+    return pytest.param(name, inputs, options, id=name)
 
 
 def collected(list_name):

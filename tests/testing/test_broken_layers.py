@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch import nn
 
-from trainer.api import Layer, Loss, PureLayer, TensorSpec
+from trainer.api import AddsLoss, AlongAxes, Layer, Loss, PureLayer, TensorSpec, TrainingOnly
 from trainer.testing import check_layer, isolated_registry
 
 
@@ -177,3 +177,86 @@ def test_an_isolated_registry_refuses_a_plugin_that_fails():
 def test_an_isolated_registry_refuses_a_clash():
     with pytest.raises(AssertionError, match=r"Detaches.*Overwrites"):
         isolated_registry(Detaches, Overwrites)
+
+
+def declaring(trait, function):
+    class Declares(Subject):
+        def declared_traits(self, inputs):
+            return [trait]
+
+        def forward(self, x):
+            return function(x)
+
+    return Declares
+
+
+@pytest.mark.parametrize(
+    ("trait", "function", "complaint"),
+    [
+        (TrainingOnly(), lambda x: 2 * x, "changes its input in inference"),
+        (AlongAxes(), lambda x: x.softmax(3), "mixes values along axis 3"),
+        (AlongAxes((3,)), lambda x: x.cumsum(2), "mixes values along axis 2"),
+        (AlongAxes((3,)), lambda x: x.flip(2).cumsum(2).flip(2), "mixes values along axis 2"),
+        (AlongAxes((3,)), lambda x: x[:, :, :2], "resizes axis 2"),
+        (AddsLoss("size", 1), torch.square, "no such output"),
+    ],
+)
+def test_an_untrue_trait_is_caught(trait, function, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        check_layer(declaring(trait, function), "1:3:4")
+
+
+def test_a_true_trait_passes():
+    check_layer(declaring(AlongAxes((-1,)), lambda x: x.softmax(3)), "1:3:4")
+
+
+class TwoMinds(Subject, Loss):
+    def loss(self, outputs, labels):
+        return (outputs - labels).square().mean()
+
+    def losses(self, outputs, labels):
+        return (outputs - labels).abs()
+
+
+class DropsAnAxis(Subject, Loss):
+    def losses(self, outputs, labels):
+        return (outputs - labels).square().mean(-1)
+
+
+@pytest.mark.parametrize(
+    ("layer", "complaint"), [(TwoMinds, "differs from loss"), (DropsAnAxis, "keep the axes")]
+)
+def test_unreduced_losses_must_fit(layer, complaint):
+    with pytest.raises(AssertionError, match=complaint):
+        check_layer(layer, "1:1:4")
+
+
+class HoldsNan(Subject):
+    def build(self, inputs):
+        module = nn.Linear(4, 4)
+        module.register_buffer("not_yet_known", torch.tensor([torch.nan]))
+        return module
+
+
+class LeavesTorch(Subject):
+    def output_specs(self, inputs):
+        return inputs
+
+    def forward(self, x):
+        return torch.from_numpy(x.numpy().round())
+
+
+class SparseTable(nn.Embedding):
+    def forward(self, ids):
+        return super().forward(ids.long()[:, 0])
+
+
+class SparseEmbedding(Subject):
+    def build(self, inputs):
+        return SparseTable(5, 3, sparse=True)
+
+
+def test_unusual_layers_that_train_pass():
+    check_layer(HoldsNan, "1:1:4")
+    check_layer(LeavesTorch, "1:1:4", gradients=False)
+    check_layer(SparseEmbedding, torch.arange(32).reshape(8, 1, 1, 4) % 5)

@@ -7,10 +7,10 @@ from trainer.testing import check_layer, isolated_registry
 SAMPLES = collected("LAYERS")
 
 
-@pytest.mark.parametrize(("name", "inputs", "keys", "gradients"), SAMPLES)
-def test_layer(name, inputs, keys, gradients):
+@pytest.mark.parametrize(("name", "inputs", "options"), SAMPLES)
+def test_layer(name, inputs, options):
     layer = isolated_registry().get(Layer, name)
-    check_layer(layer, *inputs, keys=keys, gradients=gradients)
+    check_layer(layer, *inputs, **options)
 
 
 def test_every_layer_has_a_sample():

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from trainer.config.sections import Config, Section
 from trainer.diagnostics import Diagnostics
-from trainer.graph.layers import Layer
-from trainer.graph.layers_torch import as_tuple, spec_of
+from trainer.graph.layers import Layer, Loss
+from trainer.graph.layers_torch import as_tuple
 from trainer.graph.specs import TensorSpec
 from trainer.origin import Location, Origin
 from trainer.plugin.registry import Registry
@@ -28,11 +28,15 @@ class Bench:
         inputs: Sequence[Input],
         keys: Mapping[str, Any],
         registry: Registry,
+        dtypes: Sequence[str] = (),
+        labels: Tensor | None = None,
     ) -> None:
         self._section = {"type": layer.name, **keys}
         self.registry = registry
         self._examples = [given if isinstance(given, Tensor) else None for given in inputs]
-        self.node = self.blueprint([_spec(given) for given in inputs]).graph[SUBJECT]
+        self._label_examples = labels
+        specs = map(_spec, inputs, dtypes or ["float32"] * len(inputs))
+        self.node = self.blueprint(list(specs)).graph[SUBJECT]
         self.layer = self.node.layer
 
     def blueprint(self, inputs: Sequence[TensorSpec], **more_keys: Any) -> Blueprint:
@@ -40,11 +44,11 @@ class Bench:
         config = Config(Location("check_layer"), layers=_sections(self._tables(inputs, more_keys)))
         return make_blueprint(config, self.registry, Diagnostics())
 
-    def trainable_blueprint(self, epochs: int) -> Blueprint:
-        """With a loss, an optimizer, and a weight before the layer for gradients to reach."""
+    def trainable_blueprint(self, epochs: int, *, gradients: bool) -> Blueprint:
+        """With a loss, an optimizer, and a weight before the layer for `gradients` to reach."""
         tables = self._tables(self.node.input_specs, {})
         subject = tables.pop(SUBJECT)
-        if self.is_continuous(0) and len(self.node.input_specs[0].shape) == 3:
+        if gradients and self.is_continuous(0) and len(self.node.input_specs[0].shape) == 3:
             tables["factor"] = {"type": "weight", "dim": 1, "weight_initializer": "ones"}
             tables["scaled"] = {"type": "multiply", "input_layers": ["input0", "factor"]}
             subject["input_layers"] = ["scaled", *subject["input_layers"][1:]]
@@ -60,6 +64,7 @@ class Bench:
         tables: dict[str, dict[str, Any]] = {
             f"input{index}": {"type": "input", "input_shape": spec.shape[-3:]}
             | ({"time_steps": spec.shape[0]} if len(spec.shape) > 3 else {})
+            | ({"dtype": spec.dtype} if spec.dtype != "float32" else {})
             for index, spec in enumerate(inputs or [TensorSpec([1])])
         }
         wiring = {"input_layers": list(tables)} if inputs else {}
@@ -70,28 +75,34 @@ class Bench:
         torch.manual_seed(seed)
         return self.layer.build(self.node.input_specs)
 
-    def batch(self, size: int) -> list[Tensor]:
-        """The same values for the same size."""
+    def inputs(self, size: int) -> list[Tensor]:
+        """A batch for each input: the same values for the same size."""
         generator = torch.Generator().manual_seed(size)
+        specs = zip(
+            self.node.input_specs or [TensorSpec([1])], self._examples or [None], strict=True
+        )
+        return [_draw(size, spec, examples, generator) for spec, examples in specs]
 
-        def draw(spec: TensorSpec, examples: Tensor | None) -> Tensor:
-            if examples is None:
-                return torch.randn(size, *spec.shape, generator=generator)
-            rows = torch.randint(len(examples), (size,), generator=generator)
-            return examples[rows].reshape(size, *spec.shape).float()
+    def batch(self, size: int) -> list[Tensor]:
+        """Those of `inputs` that the module is given."""
+        count = self.layer.predicts_from if isinstance(self.layer, Loss) else None
+        return self.inputs(size)[:count]
 
-        specs = self.node.input_specs or [TensorSpec([1])]
-        return list(map(draw, specs, self._examples or [None]))
-
-    def labels(self, size: int) -> Tensor:
-        """One-hot rows, which suit every task."""
-        shape = (size, *self.node.output_specs[0].shape)
-        classes = torch.randint(shape[-1], shape[:-1], generator=torch.Generator().manual_seed(0))
-        return nn.functional.one_hot(classes, shape[-1]).float()
+    def labels(self, size: int) -> list[Tensor]:
+        """What a loss is given after its inputs: a label, or nothing."""
+        assert isinstance(self.layer, Loss)
+        spec, generator = self.layer.label_spec(self.node.input_specs), torch.Generator()
+        if spec is None:
+            return []
+        if self._label_examples is not None or spec.dtype != "float32":
+            return [_draw(size, spec, self._label_examples, generator.manual_seed(0))]
+        *rows, width = spec.shape  # One-hot rows suit every task.
+        classes = torch.randint(width, (size, *rows), generator=generator.manual_seed(0))
+        return [nn.functional.one_hot(classes, width).float()]
 
     def is_continuous(self, index: int) -> bool:
         """False for an input of whole numbers, which has no gradient."""
-        if index >= len(self._examples):
+        if index >= len(self._examples) or "float" not in self.node.input_specs[index].dtype:
             return False
         examples = self._examples[index]
         return examples is None or examples.is_floating_point()
@@ -104,9 +115,10 @@ def run(module: nn.Module, batch: Sequence[Tensor], seed: int = 0) -> tuple[Tens
 
 
 def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
-    """Equal, but for the rounding of 32-bit arithmetic."""
+    """Equal, but for the rounding of 32-bit arithmetic. NaN is equal to NaN."""
     return len(first) == len(second) and all(
-        a.shape == b.shape and torch.allclose(a, b, rtol=1e-4, atol=1e-5)
+        a.shape == b.shape
+        and torch.allclose(a.to_dense(), b.to_dense(), 1e-4, 1e-5, equal_nan=True)
         for a, b in zip(first, second, strict=True)
     )
 
@@ -115,7 +127,19 @@ def _sections(tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Section]:
     return {name: Section(name, keys, Origin(name)) for name, keys in tables.items()}
 
 
-def _spec(given: Input) -> TensorSpec:
+def _spec(given: Input, dtype: str) -> TensorSpec:
     if isinstance(given, Tensor):
-        return spec_of(given)
-    return TensorSpec(map(int, given.split(":")) if isinstance(given, str) else given)
+        return TensorSpec(given.shape[1:], dtype)
+    return TensorSpec(map(int, given.split(":")) if isinstance(given, str) else given, dtype)
+
+
+def _draw(
+    size: int, spec: TensorSpec, examples: Tensor | None, generator: torch.Generator
+) -> Tensor:
+    shape, dtype = (size, *spec.shape), getattr(torch, spec.dtype)
+    if examples is not None:
+        rows = torch.randint(len(examples), (size,), generator=generator)
+        return examples[rows].reshape(shape).to(dtype)
+    if dtype.is_floating_point:
+        return torch.randn(shape, generator=generator).to(dtype)
+    return torch.randint(2, shape, generator=generator).to(dtype)

@@ -1,6 +1,7 @@
 """Compares a layer's gradients with finite differences."""
 
 from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +17,18 @@ _SAMPLES = 4
 _STEPS = ((1e-6, 1e-4), (3e-3, 2e-2))
 
 
+class _DenseGradient(torch.autograd.Function):
+    """`gradcheck` refuses the sparse gradient that an embedding may give."""
+
+    @staticmethod
+    def forward(context: Any, value: Tensor) -> Tensor:
+        return value.clone()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return gradient.to_dense()
+
+
 def check_gradients(bench: Bench) -> None:
     try:
         _compare(bench, torch.float64)
@@ -26,32 +39,39 @@ def check_gradients(bench: Bench) -> None:
 def _compare(bench: Bench, dtype: torch.dtype) -> None:
     module = bench.build().to(dtype).train()
     weights = {name: w for name, w in module.named_parameters() if w.requires_grad}
-    inputs = {f"input {index}": x for index, x in enumerate(bench.batch(_SAMPLES))}
+    inputs = {f"input {index}": x for index, x in enumerate(bench.inputs(_SAMPLES))}
     # Weights that start at zero would hide the gradients of those that they multiply.
     values = inputs | {name: w.detach() + 0.1 * torch.randn_like(w) for name, w in weights.items()}
+    module_inputs = len(bench.batch(1))
 
     def function_of(varied: str) -> Callable[[Tensor], Tensor]:
         def function(value: Tensor) -> Tensor:
-            given = {name: x.to(dtype, copy=True) for name, x in (values | {varied: value}).items()}
+            given = {name: _copy(x, dtype) for name, x in (values | {varied: value}).items()}
+            given[varied] = _DenseGradient.apply(given[varied])
             state = {name: buffer.clone() for name, buffer in module.named_buffers()}
             batch = tuple(given.pop(name) for name in inputs)
             torch.manual_seed(0)
-            outputs = as_tuple(functional_call(module, state | given, batch))
             if isinstance(bench.layer, Loss) and varied in inputs:
-                labels = bench.labels(_SAMPLES).to(dtype)
-                outputs = (bench.layer.criterion(module)(batch[0], labels),)
+                labels = [_copy(label, dtype) for label in bench.labels(_SAMPLES)]
+                outputs = as_tuple(bench.layer.criterion(module)(*batch, *labels))
+            else:
+                outputs = as_tuple(functional_call(module, state | given, batch[:module_inputs]))
             # The last term keeps an output that was detached by mistake in the comparison.
             return torch.cat([y.double().flatten() for y in outputs]) + 0 * value.sum()
 
         return function
 
     continuous = [name for index, name in enumerate(inputs) if bench.is_continuous(index)]
-    for name in (*continuous, *weights):
+    for name in (*continuous, *weights) if module_inputs else continuous:
         require(
             _is_derivative(function_of(name), values[name]),
             f"the gradient of {name} differs from finite differences. If that is on purpose, "
             "pass gradients=False.",
         )
+
+
+def _copy(tensor: Tensor, float_type: torch.dtype) -> Tensor:
+    return tensor.to(float_type if tensor.is_floating_point() else tensor.dtype, copy=True)
 
 
 def _is_derivative(function: Callable[[Tensor], Tensor], value: Tensor) -> bool:

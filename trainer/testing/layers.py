@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from trainer.executor.network.lowering import lower
 from trainer.executor.network.modules import Layers
@@ -16,7 +16,9 @@ from trainer.plugin.discovery import PluginSource
 from trainer.testing.bench import SUBJECT, Bench, Input, agree, run
 from trainer.testing.gradients import check_gradients
 from trainer.testing.isolation import isolated_registry, refusals_fail, require
+from trainer.testing.losses import check_loss
 from trainer.testing.training import check_training
+from trainer.testing.traits import check_traits
 
 _BATCH_SIZES = (1, 2, 5)
 _SAMPLES, _STEPS = 4, 3
@@ -28,8 +30,10 @@ def check_layer(
     keys: Mapping[str, Any] | None = None,
     plugins: Iterable[PluginSource] = (),
     gradients: bool = True,
+    dtypes: Sequence[str] = (),
+    labels: Tensor | None = None,
 ) -> None:
-    """Check a layer's shapes, gradients, saved weights and promises, `distribute`, and a run.
+    """Check a layer's shapes, gradients, saved weights and claims, `distribute`, and a run.
 
     Args:
         inputs: For each input, a sample's shape such as `"1:1:4"`. Where random normal values
@@ -37,23 +41,32 @@ def check_layer(
         keys: The section's keys.
         plugins: What else the layer needs, beside trainer's own plugins.
         gradients: False for a layer whose gradient is, on purpose, not its derivative.
+        dtypes: For each input, the element type that the layer is given. By default `float32`.
+        labels: For a loss, a batch to draw labels from, where one-hot rows won't do.
     """
+    require(len(dtypes) in (0, len(inputs)), "dtypes needs one element type for each input.")
     registry = isolated_registry(*plugins, layer)
     with torch.random.fork_rng(devices=[]), refusals_fail(f'the layer "{layer.name}" is refused'):
-        bench = Bench(layer, inputs, keys or {}, registry)
-        _check_shapes(bench)
-        _check_inputs_survive(bench)
-        _check_save_and_load(bench)
-        _check_promises(bench)
-        if bench.layer.takes_any_strides:
-            _check_strides(bench)
+        bench = Bench(layer, inputs, keys or {}, registry, dtypes, labels)
+        if bench.batch(1):  # A loss need not predict anything.
+            _check_module(bench)
         if isinstance(bench.layer, Loss):
-            _check_loss(bench, bench.layer)
+            check_loss(bench, bench.layer)
         elif inputs and not isinstance(bench.layer, InputLayer):
             _check_distributed(bench)
         if gradients:
             check_gradients(bench)
-        check_training(bench)
+        check_training(bench, gradients=gradients)
+
+
+def _check_module(bench: Bench) -> None:
+    _check_shapes(bench)
+    _check_inputs_survive(bench)
+    _check_save_and_load(bench)
+    _check_promises(bench)
+    check_traits(bench)
+    if bench.layer.takes_any_strides:
+        _check_strides(bench)
 
 
 def _check_shapes(bench: Bench) -> None:
@@ -149,23 +162,13 @@ def _check_strides(bench: Bench) -> None:
         raise AssertionError(f"{complaint} {error}") from error
 
 
-def _check_loss(bench: Bench, layer: Loss) -> None:
-    criterion, outputs = layer.criterion(bench.build()), bench.batch(_SAMPLES)[0]
-    labels = bench.labels(_SAMPLES)
-    whole = criterion(outputs, labels)
-    require(whole.shape == (), f"loss must give one number, not a tensor of {list(whole.shape)}.")
-    doubled = criterion(torch.cat([outputs, outputs]), torch.cat([labels, labels]))
-    require(
-        agree([doubled], [whole]) or not agree([doubled], [2 * whole]),
-        "loss must be the mean over the batch, not the sum.",
-    )
-
-
 def _check_distributed(bench: Bench) -> None:
     specs = bench.node.input_specs
     if any(len(spec.shape) != 3 for spec in specs):
         return  # Only steps of C:H:W can be distributed.
-    blueprint = bench.blueprint([TensorSpec((_STEPS, *s.shape)) for s in specs], distribute=True)
+    blueprint = bench.blueprint(
+        [TensorSpec((_STEPS, *s.shape), s.dtype) for s in specs], distribute=True
+    )
     layers, graph = Layers(blueprint, torch.device("cpu")), blueprint.graph
     (end,) = graph.ends()
     results = [Ref(end.name, index) for index in range(len(end.output_specs))]
