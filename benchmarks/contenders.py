@@ -43,15 +43,16 @@ def trainer(workload: Workload, folder: Path) -> Training:
     model = load_trainer(workload, folder)
 
     def train(stepped: Callable[[], None]) -> None:
-        from trainer.executor.step.groups import Updater
+        from trainer.executor.step.groups import Groups
 
-        def apply_and_tell(updater: Updater, step: int) -> None:
-            apply(updater, step)
-            Updater.apply = apply  # type: ignore[method-assign]
+        # A step callback would be the plain way, but the run would then pay for step events.
+        def apply_and_tell(groups: Groups, steppers: Any) -> None:
+            apply(groups, steppers)
+            Groups.apply = apply  # type: ignore[method-assign]
             stepped()
 
-        apply = Updater.apply
-        Updater.apply = apply_and_tell  # type: ignore[method-assign, assignment]
+        apply = Groups.apply
+        Groups.apply = apply_and_tell  # type: ignore[method-assign, assignment]
         model.fit(out=folder / f"run-{os.getpid()}")
 
     return train

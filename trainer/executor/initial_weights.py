@@ -13,6 +13,7 @@ from trainer.executor.network.upgrades import upgraded
 from trainer.executor.runtime.faults import blaming
 from trainer.executor.runtime.process_state import in_float32
 from trainer.executor.runtime.tensor_files import read_tensors
+from trainer.graph.graph import Node
 from trainer.plugin.formats import WeightFormat
 from trainer.plugin.training import Weights
 from trainer.realize.blueprint import Blueprint
@@ -54,8 +55,18 @@ def start_model(
 def _assign_all(model: Model, loaded: Mapping[str, Tensor], source: Path, *, partial: bool) -> None:
     weights = model.weights
     weights |= {name: loaded[name] for name in _resizing(model, source) if name in loaded}
-    names = _fitting_names(weights, loaded, source, partial=partial)
+    fresh = [n for n in model.blueprint.graph.walk() if _lacks_additions(n, n.weight_key, loaded)]
+    added = {f"{node.weight_key}.{name}" for node in fresh for name in node.added_weights}
+    wanted = {name: weight for name, weight in weights.items() if name not in added}
+    names = _fitting_names(wanted, loaded, source, partial=partial)
     model.layers.assign({name: loaded[name] for name in names})
+    for node in fresh:
+        model.layers.restart_additions(node)
+
+
+def _lacks_additions(node: Node, key: str, stored: Mapping[str, Tensor]) -> bool:
+    """Whether it is reparametrized, and the stored weights are of a layer that was not."""
+    return bool(node.added_weights) and all(f"{key}.{n}" not in stored for n in node.added_weights)
 
 
 def _resizing(model: Model, source: Path) -> list[str]:
@@ -136,15 +147,20 @@ def _load_pretrained(model: Model) -> None:
         if node.weight_source is None or not node.weight_shapes:
             with blaming(type(node.layer), blueprint, node.origin):
                 node.layer.load_pretrained(model.layers.module_for(node))
+            model.layers.restart_additions(node)
             continue
         path, key, config = node.weight_source
         try:
             stored = tensors_in(path, config)
             key = node.weight_key if has_our_names(path, config) else key
-            wanted = {f"{key}.{n}": weights[f"{node.weight_key}.{n}"] for n in node.weight_shapes}
+            fresh = node.added_weights if _lacks_additions(node, key, stored) else ()
+            names = (name for name in node.weight_shapes if name not in fresh)
+            wanted = {f"{key}.{name}": weights[f"{node.weight_key}.{name}"] for name in names}
             found = {name: stored[name] for name in wanted if name in stored}
             grown = {name: tensor for name, tensor in found.items() if not wanted[name].numel()}
             _fitting_names(wanted | grown, found, path, partial=False)
             model.layers.assign({node.weight_key + n[len(key) :]: t for n, t in found.items()})
+            if fresh:
+                model.layers.restart_additions(node)
         except DataError as error:
             raise ConfigError(str(error).partition("\nWith")[0], origin=node.origin) from None

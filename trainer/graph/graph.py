@@ -80,6 +80,11 @@ class Node:
     def weight_shapes(self) -> Mapping[str, tuple[int, ...]]:
         return self._resolved().weight_shapes
 
+    @property
+    def added_weights(self) -> tuple[str, ...]:
+        """Those of `weight_shapes` that belong to its reparametrizations."""
+        return self._resolved().added_weights
+
     def replace(self, **changes: Any) -> Node:
         """A copy with other attributes. New properties mean that it is checked again."""
         if changes.keys() & {"type", "properties", "body", "reparametrizations"}:
@@ -216,6 +221,15 @@ class Graph:
         return self.with_nodes(
             change(node if node.body is None else node.replace(body=node.body.map(change)))
             for node in self
+        )
+
+    def annotated(self, change: Callable[[Node], Node]) -> Graph:
+        """Like `map`, for a change that alters no shape: nodes with bodies stay checked."""
+        return self.with_nodes(
+            change(
+                n.replace(body=n.body.annotated(change), resolution=n.resolution) if n.body else n
+            )
+            for n in self
         )
 
     def substitute(self, replacements: Mapping[str, Sequence[Node]]) -> Graph:

@@ -52,3 +52,5 @@ class Resolution:
     input_specs: Specs
     output_specs: Specs
     weight_shapes: Mapping[str, tuple[int, ...]]
+    #: Those of them that reparametrizations have added.
+    added_weights: tuple[str, ...] = ()

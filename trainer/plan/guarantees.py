@@ -7,7 +7,11 @@ from trainer.graph.layers import Layer
 
 
 def is_deterministic(node: Node) -> bool:
-    return all(n.layer.deterministic or _pure_as_frozen(n) for n in _with_body(node))
+    return all(
+        (n.layer.deterministic or _pure_as_frozen(n))
+        and (n.frozen or all(rule.deterministic for rule in n.reparametrizations))
+        for n in _with_body(node)
+    )
 
 
 def is_per_sample(node: Node) -> bool:

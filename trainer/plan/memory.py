@@ -8,6 +8,7 @@ from trainer.errors import ConfigError
 from trainer.graph.graph import Graph, Node
 from trainer.graph.layers import Loss
 from trainer.graph.node import Ref
+from trainer.graph.traits import AddsLoss
 from trainer.plan import costs, guarantees
 from trainer.plan.costs import Segment
 from trainer.realize import rewrites
@@ -47,6 +48,14 @@ def plan_step(blueprint: Blueprint, batch_size: int, *, on_cpu: bool = True) -> 
     """The fastest plan that gives the same gradient and keeps to the memory budget."""
     budget, smallest = blueprint.settings.model.memory_budget or math.inf, math.inf
     for plan in _plans(blueprint, batch_size, on_cpu):
+        if plan.memory <= budget and blueprint.settings.model.compile and len(plan.segments) > 1:
+            # Compiled code keeps other tensors for the backward pass than a second run would give.
+            raise ConfigError(
+                "torch.compile cannot work with a memory_budget that recomputes activations. "
+                "Raise the budget, or set compile = false.",
+                "compile",
+                blueprint.config.section("model").origin,
+            )
         if plan.memory <= budget:
             return plan
         smallest = min(smallest, plan.memory)
@@ -116,6 +125,7 @@ def frozen_frontier(graph: Graph) -> tuple[Ref, ...]:
             and guarantees.is_per_sample(node)
             and not guarantees.weight_keys(node) & trained
             and not isinstance(node.layer, Loss)
+            and node.trait(AddsLoss) is None
             and all(ref.node in fixed for ref in node.inputs)
         ):
             fixed.add(node.name)

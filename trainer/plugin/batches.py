@@ -39,7 +39,7 @@ class Transform(Component):
     """
 
     kind = "transform"
-    #: If false, a frozen first part of the model can still be computed once per sample.
+    #: False if it neither reads nor changes them: a frozen first part can then still be cached.
     changes_inputs: ClassVar[bool] = True
 
     def transform(self, batch: Batch) -> Batch:

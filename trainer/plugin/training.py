@@ -60,8 +60,8 @@ class Update(Protocol):
             keep_statistics: Leave buffers, such as those of batch norm, as they are.
         """
 
-    def apply(self, stepper: Stepper) -> None:
-        """Clip the gradients of its weights, add their penalties, and take its step."""
+    def apply(self, *steppers: Stepper) -> None:
+        """Clip the gradients of their weights together, add the penalties, and take the steps."""
 
 
 class Optimizer(Component):
@@ -88,8 +88,12 @@ class Optimizer(Component):
     def run_update(self, update: Update, steppers: Sequence[Stepper]) -> None:
         """Train on one batch, with what was built."""
         update.backward()
-        for stepper in steppers:
-            update.apply(stepper)
+        update.apply(*steppers)
+
+    @property
+    def runs_own_update(self) -> bool:
+        """Whether its class has a `run_update` of its own."""
+        return type(self).run_update is not Optimizer.run_update
 
 
 class Scheduler(Component):

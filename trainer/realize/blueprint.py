@@ -13,7 +13,6 @@ from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError, Problem
 from trainer.graph.graph import Graph, Node
-from trainer.graph.layers import Loss
 from trainer.lazy import lazy_module
 from trainer.origin import Origin
 from trainer.plugin.data import Port
@@ -23,6 +22,7 @@ from trainer.realize import ports, reading, rewrites, stages
 from trainer.realize.checking import check_shared_weights
 from trainer.realize.order import outsiders_shape_order, plan_passes
 from trainer.realize.settings import Settings, read_settings
+from trainer.realize.terms import Term, check_placement, check_terms, find_terms
 from trainer.realize.workspace import Change, Workspace
 
 if TYPE_CHECKING:
@@ -47,23 +47,34 @@ class Blueprint:
     used_components: frozenset[type[Component]]
     warnings: Sequence[Problem]
     notes: Sequence[Problem]
+    #: In a variant, the model's own names: of the inputs by node, and of the graph's outputs.
+    port_names: tuple[Mapping[str, str], Sequence[str]] | None = None
 
     @property
     def graph(self) -> Graph:
+        """Plain, and with shapes."""
         return self.stages["expand"]
 
     @cached_property
     def inputs(self) -> tuple[Port, ...]:
-        return ports.input_ports(self.graph, channels_last=self._channels_last)
+        """In file order."""
+        names, nodes = self._names[0], filter(ports.is_model_input, self.graph)
+        return tuple(ports.input_port(names.get(n.name, n.name), n, self._is_nhwc) for n in nodes)
 
     @cached_property
     def outputs(self) -> tuple[Port, ...]:
-        return ports.output_ports(self.graph, channels_last=self._channels_last)
+        """What `predict` gives."""
+        return tuple(port for port in self._ends if ports.predicts(self.graph[port.ref.node]))
+
+    @cached_property
+    def terms(self) -> tuple[Term, ...]:
+        """What training minimizes."""
+        return find_terms(self.graph, self._ends, channels_last=self._is_nhwc)
 
     @cached_property
     def labels(self) -> tuple[Port, ...]:
         """What the data has to give, for each loss that needs a label."""
-        return tuple(port for port in self.outputs if port.task)
+        return tuple(term.label for term in self.terms if term.label)
 
     @cached_property
     def weight_shapes(self) -> Mapping[str, tuple[int, ...]]:
@@ -83,14 +94,25 @@ class Blueprint:
         return rewrites.switched_off(self.settings.model.disable_rewrites, self.registry)
 
     @cached_property
-    def for_inference(self) -> "Blueprint":
+    def for_prediction(self) -> "Blueprint":
+        """Without the layers and the inputs that only a loss needs."""
+        part = ports.predicting_part(self.graph)
+        names = self._names[0], [port.name for port in self.outputs]
+        return self if part is self.graph else replace(self.with_graph(part), port_names=names)
+
+    @cached_property
+    def in_fast_layout(self) -> "Blueprint":
         """The same nodes, in the memory layouts that the train stage finds faster for them."""
         fast = {node.name: node for node in self.specialize("train").graph if node.channels_last}
         nodes = (
             node.replace(channels_last=True) if _computes_alike(node, fast.get(node.name)) else node
             for node in self.graph
         )
-        return replace(self, stages={**self.stages, "expand": self.graph.with_nodes(nodes)})
+        return self.with_graph(self.graph.with_nodes(nodes))
+
+    def with_graph(self, graph: Graph) -> "Blueprint":
+        """A variant. Its ports keep their names, even where their nodes were optimized away."""
+        return replace(self, stages={**self.stages, "expand": graph}, port_names=self._names)
 
     def array_name(self, output: Port) -> str:
         """An output's name in files where inputs and outputs share one set of names."""
@@ -126,18 +148,23 @@ class Blueprint:
         )
         graph = stages.specialize(self.graph, stage, workspace)
         workspace.diagnostics.raise_errors()
-        variant = replace(
-            self,
-            stages={**self.stages, "expand": graph},
-            changes=[*self.changes, *workspace.changes],
-        )
-        # An output keeps its name and task even when its last node is optimized away.
-        refs = zip(self.outputs, graph.outputs, strict=True)
-        variant.__dict__["outputs"] = tuple(replace(port, ref=ref) for port, ref in refs)
-        return variant
+        return replace(self.with_graph(graph), changes=[*self.changes, *workspace.changes])
+
+    @cached_property
+    def _names(self) -> tuple[Mapping[str, str], Sequence[str]]:
+        if self.port_names:
+            return self.port_names
+        inputs = list(filter(ports.is_model_input, self.graph))
+        by_node = dict(zip((node.name for node in inputs), ports.names_of(inputs), strict=True))
+        return by_node, ports.names_of([self.graph[ref.node] for ref in self.graph.outputs])
+
+    @cached_property
+    def _ends(self) -> list[Port]:
+        ends = zip(self._names[1], self.graph.outputs, strict=True)
+        return [ports.end_port(name, ref, self.graph, self._is_nhwc) for name, ref in ends]
 
     @property
-    def _channels_last(self) -> bool:
+    def _is_nhwc(self) -> bool:
         return self.settings.model.tensor_format == "NHWC"
 
 
@@ -156,7 +183,7 @@ def make_blueprint(
     workspace = Workspace(registry, diagnostics, passes, kept=kept)
     settings, graphs = _realize(config, workspace)
     graph = graphs["expand"]
-    _check_losses(graph, diagnostics)
+    check_placement(graph, diagnostics)
     _check_memory(check_shared_weights(list(graph.walk()), workspace), diagnostics)
     if not diagnostics.failed and not any(map(ports.is_model_input, graph)):
         message = "the model has no input. Start with a section that has an input_shape."
@@ -167,6 +194,7 @@ def make_blueprint(
     blueprint = Blueprint(
         config, registry, settings, graphs, workspace.changes, workspace.kept, used, (), ()
     )
+    _check_training(blueprint, diagnostics)
     for extension in settings.extensions:
         with workspace.running(type(extension), workspace.model_section):
             extension.check(blueprint, diagnostics)
@@ -206,14 +234,16 @@ def _components_in_use(
     return trial.used
 
 
-def _check_losses(graph: Graph, diagnostics: Diagnostics) -> None:
-    for node in graph.walk():
-        if node.resolution and isinstance(node.layer, Loss):
-            if node.name not in graph:
-                diagnostics.error("a loss cannot be distributed or stand in a loop.", node.origin)
-            for reader in graph.readers(node.name):
-                message = f'a loss must be an end, but "{reader.name}" reads it.'
-                diagnostics.error(message, node.origin)
+def _check_training(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
+    settings, origin = blueprint.settings, blueprint.config.section("model").origin
+    check_terms(blueprint.graph, blueprint.terms, diagnostics)
+    optimizer, terms = settings.optimizer, blueprint.terms
+    if settings.model.precision == "fp16" and optimizer and optimizer.runs_own_update:
+        message = f'fp16 scales gradients, which the optimizer "{optimizer.name}" would see.'
+        diagnostics.error(f"{message} Use bf16.", origin, "precision")
+    if settings.model.metrics and terms and not any(term.predicts_label for term in terms):
+        message = "metrics compare an output with its label from the data, and none has such a one."
+        diagnostics.error(message, origin, "metrics")
 
 
 def _check_memory(users: Mapping[str, Node], diagnostics: Diagnostics) -> None:

@@ -106,7 +106,14 @@ def resolve(node: Node, layer: Layer, inputs: Sequence[Value], body: Specs) -> R
         if isinstance(layer, Container):
             return Resolution(layer, specs, _checked(layer.outer_specs(specs, body)), {})
         outputs = _checked(layer.output_specs(specs))
-        return Resolution(layer, specs, outputs, dict(layer.weight_shapes(specs)))
+        own = layer.weight_shapes(specs)
+        added = {
+            f"{name}_{suffix}": tuple(shape)
+            for rule in node.reparametrizations
+            for name in own
+            for suffix, shape in (rule.additions(name, own[name]) or {}).items()
+        }
+        return Resolution(layer, specs, outputs, {**own, **added}, tuple(added))
     except ConfigError as error:
         raise name_inputs(error, node, inputs) from None
 

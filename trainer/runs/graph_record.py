@@ -37,13 +37,17 @@ def _facts(node: Node) -> dict[str, Any]:
         "inputs": [str(ref) for ref in node.inputs],
         "keys": node.layer.model_dump(by_alias=True, warnings=False),
         "weight_key": node.weight_key,
+        "reparametrizations": [rule.model_dump() for rule in node.reparametrizations],
         "weights": dict(node.weight_shapes),
     }
 
 
 def _compared(facts: Mapping[str, Any]) -> dict[str, Any]:
     """Weights are left to their loading, which lists what does not fit."""
-    own = {f"the {fact}": facts[fact] for fact in ("type", "inputs", "weight_key")}
+    own = {
+        f"the {fact}": facts[fact]
+        for fact in ("type", "inputs", "weight_key", "reparametrizations")
+    }
     return own | {f"{key} =": value for key, value in facts["keys"].items()}
 
 

@@ -122,9 +122,9 @@ def test_a_tied_weight_is_stored_once(load, tmp_path):
     ]
 
 
-class KeepsItsGraph(nn.Module):
+class KeepsItsGraph(Halves):
     def forward(self, x):
-        self.last = x.sin() + 0 * getattr(self, "last", x).sum()
+        self.last = super().forward(x).sin() + 0 * getattr(self, "last", x).sum()
         return self.last
 
 
@@ -142,7 +142,7 @@ class Late(nn.Module):
         self.register_buffer("mean", None)
 
     def forward(self, x):
-        if self.training and len(x) == 1 and x.requires_grad:
+        if self.training and len(x) == 1:
             self.mean = x.detach().mean()
         return x
 

@@ -46,7 +46,7 @@ def test_resuming_a_finished_run_only_restores_its_files(job, unbroken, capsys):
         lambda content: b"",
         lambda content: content[:-1],
         lambda content: content[:-1] + bytes([content[-1] ^ 1]),
-        lambda content: content.replace(b'step\\": 15', b'step\\": 14'),
+        lambda content: content.replace(b'step\\", 15', b'step\\", 14'),
     ],
     ids=["empty", "cut short", "one bit of a tensor", "a counter"],
 )

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from trainer.executor.data.padding import along_steps, real_steps
 from trainer.graph.node import Ref
 from trainer.plugin.data import Port
 from trainer.realize.blueprint import Blueprint
@@ -20,29 +21,39 @@ class _Edge(nn.Module):
             values = torch.tensor(getattr(moments, name)).float() if moments else None
             self.register_buffer(name, values, persistent=False)
 
+    def standardized(self, x: Tensor) -> Tensor:
+        return (
+            x if self.mean is None or self.deviation is None else (x - self.mean) / self.deviation
+        )
+
+    def in_own_units(self, x: Tensor) -> Tensor:
+        return x if self.mean is None or self.deviation is None else x * self.deviation + self.mean
+
 
 class Inlet(_Edge):
     """The user's samples, as a layer sees them."""
 
     def __init__(self, port: Port, moments: Moments | None = None, scale: float = 1) -> None:
         super().__init__(port, moments)
-        self.scale = scale
+        self.scale = scale if port.dtype == "float32" else 1
 
     def forward(self, x: Tensor) -> Tensor:
         if self.port.channels_last:
             x = x.reshape(-1, *self.port.shape).movedim(-1, -3).contiguous()
         x = x.reshape(-1, *self.port.spec.shape)
-        if self.mean is not None and self.deviation is not None:
-            return (x - self.mean) / self.deviation
-        return x if self.scale == 1 else x * self.scale
+        if self.mean is None and self.scale == 1:
+            return x
+        scaled = x * self.scale if self.mean is None else self.standardized(x)
+        if self.port.padding is None:
+            return scaled
+        return torch.where(along_steps(real_steps(x, self.port), self.port.spec.shape), scaled, x)
 
 
 class Outlet(_Edge):
     """A prediction, in the user's shape and units."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if self.mean is not None and self.deviation is not None:
-            x = x * self.deviation + self.mean
+        x = self.in_own_units(x)
         return x.movedim(-3, -1) if self.port.channels_last else x.reshape(-1, *self.port.shape)
 
 

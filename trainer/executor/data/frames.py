@@ -10,22 +10,27 @@ Columns = Mapping[str, Sequence[str]]
 
 
 def is_frame(given: Any) -> bool:
-    """Whether it is a table with named columns, as pandas and Polars have."""
-    return hasattr(given, "columns") and hasattr(given, "to_numpy")
+    """Whether it is a table with named columns, as pandas, Polars and Arrow have."""
+    return hasattr(given, "columns") and not isinstance(given, Mapping) and hasattr(given, "shape")
 
 
 def column_names(x: Any, y: Any) -> Columns:
     """Of each frame whose columns have names that tell them apart."""
-    found = {}
-    for place, given in (_by_place(x, "x") | _by_place(y, "y")).items():
-        names = list(given.columns) if is_frame(given) else []
-        if names and all(isinstance(n, str) for n in names) and len(set(names)) == len(names):
-            found[place] = names
-    return found
+    places = _by_place(x, "x") | _by_place(y, "y")
+    return {place: list(names) for place, given in places.items() if (names := _names(given))}
 
 
 def in_order(x: Any, y: Any, known: Columns) -> tuple[Any, Any]:
     return _ordered(x, "x", known), _ordered(y, "y", known)
+
+
+def _names(given: Any) -> dict[str, Any]:
+    """Each column's name, by its plain spelling. Nothing, if the names say nothing."""
+    if not is_frame(given):
+        return {}
+    names = list(given.column_names if hasattr(given, "num_columns") else given.columns)
+    plain = {" ".join(str(name).casefold().split()): name for name in names}
+    return plain if len(plain) == len(names) and names != list(range(len(names))) else {}
 
 
 def _by_place(given: Any, side: str) -> dict[str, Any]:
@@ -44,9 +49,10 @@ def _ordered(given: Any, place: str, known: Columns) -> Any:
     # A model with one input takes it bare or in a dict.
     same_side = [names for other, names in known.items() if other[0] == place[0]]
     bare = "." not in place or place[0] in known
-    names = same_side[0] if bare and same_side else known.get(place)
-    if not (names and is_frame(given) and set(names) & set(given.columns)):
+    wanted, found = same_side[0] if bare and same_side else known.get(place, ()), _names(given)
+    if found.keys().isdisjoint(wanted):
         return given
-    if missing := [name for name in names if name not in given.columns]:
+    if missing := [name for name in wanted if name not in found]:
         raise DataError(f"the DataFrame lacks columns that were trained on: {listing(missing)}.")
-    return given[list(names)]
+    chosen = [found[name] for name in wanted]
+    return given.select(chosen) if hasattr(given, "num_columns") else given[chosen]

@@ -1,6 +1,7 @@
 """A model's data: opened when it is needed, and read the way the training rows were."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,13 +9,17 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.data import Dataset
 
 from trainer.errors import ConfigError, DataError, Problem, listing, warn
-from trainer.executor.data import statistics
-from trainer.executor.data.feed import Array, Feed, make_feed
+from trainer.executor.data import frames, statistics
+from trainer.executor.data.arrays import as_arrays, as_samples
+from trainer.executor.data.columns import Array
+from trainer.executor.data.feed import Feed, make_feed
+from trainer.executor.data.streams import StreamStart, opened
 from trainer.executor.runtime.faults import blaming
 from trainer.origin import Origin
-from trainer.plugin.data import DataRequest, DataSet, Port, Samples
+from trainer.plugin.data import DataRequest, DataSet, Port, Samples, Stream
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Preprocessing
 
@@ -31,7 +36,7 @@ class Data:
 
     @property
     def labelled_outputs(self) -> list[Port]:
-        return [port for port in self._blueprint.outputs if port.task]
+        return list(self._blueprint.labels)
 
     def preprocessing(self) -> Preprocessing:
         """What predicting needs. The training set is opened only if it has to be standardized."""
@@ -46,6 +51,7 @@ class Data:
             samples = samples or self._read(self._require("train_set"), "train_set")
             feed = self.feed(samples)
             train, valid = samples.split or self._split(feed)
+        train_feed = feed if feed.stream else feed.only(train)
         if self.learnt is None:
             standardize = bool(train_set and train_set.standardize)
             ports = self._blueprint.inputs, self.labelled_outputs
@@ -60,12 +66,23 @@ class Data:
                 validation_checksum=feed.only(valid).checksum() if len(valid) else None,
             )
             if "valid_set" in self._sets:
-                return feed.only(train), self._section("valid_set")
-        return feed.only(train), feed.only(valid) if len(valid) else None
+                return train_feed, self._section("valid_set")
+        return train_feed, feed.only(valid) if len(valid) else None
 
-    def remember_columns(self, names: Mapping[str, Sequence[str]]) -> None:
+    def to_train_on(self, x: Any, y: Any, weights: Any) -> tuple[Feed, Feed | None]:
+        """The same, for the arguments of `fit`."""
+        if x is None and y is None and weights is None:
+            return self.for_training()
+        x, y = _unpaired(x, y)
+        feeds = self.for_training(self._samples(x, y, weights, labelled=True, training=True))
         if self.learnt and not (self.learnt.fitted or self.learnt.frame_columns):
-            self.learnt = replace(self.learnt, frame_columns=names)
+            self.learnt = replace(self.learnt, frame_columns=frames.column_names(x, y))
+        return feeds
+
+    def given(self, x: Any, y: Any = None, weights: Any = None, *, labelled: bool = True) -> Feed:
+        """Of anything that the Python API takes as data."""
+        x, y = _unpaired(x, y) if labelled else (x, y)
+        return self.feed(self._samples(x, y, weights, labelled=labelled), labelled=labelled)
 
     def for_evaluation(self) -> Feed:
         """The test set, or else the validation rows."""
@@ -122,24 +139,55 @@ class Data:
             raise DataError(f"{path}: not a kind of file that can be read. Those are: {suffixes}.")
         return self._read(reader.of(path), None, labelled=labelled)
 
-    def read_frame(self, frame: Any, *, labelled: bool, training: bool) -> Samples | None:
-        """A `DataFrame`, if the config's kind of data has named columns."""
-        own = next(iter(self._sets.values()), None)
-        if own is None:
+    def feed(self, samples: Samples, *, labelled: bool = True) -> Feed:
+        arguments = self._blueprint, self._device, labelled
+        feed = make_feed(samples, *arguments)
+        if not isinstance(samples, StreamStart):
+            return feed
+        return replace(
+            feed, stream=lambda n: (make_feed(p, *arguments)[:] for p in samples.pieces(n))
+        )
+
+    def _samples(
+        self, x: Any, y: Any, weights: Any, *, labelled: bool, training: bool = False
+    ) -> Samples:
+        is_whole = x is None or isinstance(x, str | os.PathLike | Dataset | Samples | Stream)
+        if is_whole and not (y is None and weights is None):
+            what = "sample_weight" if y is None else "y"
+            raise DataError(
+                f"{what} goes with arrays in x. A file or a Dataset holds its own labels."
+            )
+        if y is not None and not self._blueprint.labels:
+            raise DataError("y is given, but no loss of this model takes a label from the data.")
+        if isinstance(x, str | os.PathLike):
+            return self.read_file(Path(x), labelled=labelled, training=training)
+        learnt = self.learnt or Preprocessing()
+        x, y = frames.in_order(x, y, learnt.frame_columns)
+        by_position = learnt.frame_columns or (training and y is not None and not learnt.fitted)
+        samples = None if by_position else self._read_frame(x, labelled and y is None, training)
+        if samples and y is not None:
+            samples = replace(samples, labels=as_arrays(y))
+        samples = samples or opened(as_samples(x, y), self._blueprint.settings.model.seed)
+        return samples if weights is None else replace(samples, weights=as_arrays(weights))
+
+    def _read_frame(self, x: Any, labelled: bool, training: bool) -> Samples | None:
+        """If `x` is a `DataFrame`, and the config's kind of data has named columns."""
+        own, names = next(iter(self._sets.values()), None), [p.name for p in self._blueprint.inputs]
+        if isinstance(x, Mapping) and [str(name).lower() for name in x] == names[:1] == names:
+            (x,) = x.values()
+        if own is None or not frames.is_frame(x):
             return None
         if not training:
             self._learn_if_possible()
             own = own.model_copy(update={"validation_split": 0})
         with blaming(type(own), self._blueprint):
-            return own.read_frame(frame, self._request(own, labelled=labelled))
-
-    def feed(self, samples: Samples, *, labelled: bool = True) -> Feed:
-        outputs = self.labelled_outputs if labelled else []
-        return make_feed(samples, self._blueprint.inputs, outputs, self._device)
+            return own.read_frame(x, self._request(own, labelled=labelled))
 
     def _split(self, feed: Feed) -> tuple[Array, Array]:
         if not (self._train_set and self._train_set.validation_split):
             return np.arange(len(feed)), np.arange(0)
+        if feed.stream:
+            raise DataError("a stream has no validation_split. Give it a [valid_set].")
         return self._train_set.split(
             len(feed), statistics.known_classes(feed, self.labelled_outputs)
         )
@@ -158,7 +206,7 @@ class Data:
         with self._about(name):
             return self.feed(self._read(self._sets[name], name))
 
-    def _request(self, data_set: DataSet, *, labelled: bool) -> DataRequest:
+    def _request(self, data_set: DataSet, *, labelled: bool) -> DataRequest[Blueprint]:
         learnt = self.learnt or Preprocessing()
         fitted = learnt.fitted if type(data_set) is type(self._train_set) else None
         return DataRequest(self._blueprint, labelled, fitted, learnt.classes)
@@ -167,7 +215,7 @@ class Data:
         request = self._request(data_set, labelled=labelled)
         with blaming(type(data_set), self._blueprint, self._origin(section)):
             try:
-                return data_set.read(request)
+                return opened(data_set.read(request), self._blueprint.settings.model.seed)
             except OSError as error:
                 what = error.filename or getattr(data_set, "path", "the data")
                 raise DataError(f"cannot read {what}: {error.strerror or error}.") from None
@@ -186,3 +234,7 @@ class Data:
             yield
         except DataError as error:
             raise DataError(str(Problem(str(error), self._origin(section)))) from error
+
+
+def _unpaired(x: Any, y: Any) -> tuple[Any, Any]:
+    return (x[0], x[1]) if y is None and isinstance(x, tuple) and len(x) == 2 else (x, y)

@@ -1,36 +1,43 @@
 """Learns a model's preprocessing from its training rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from trainer.executor.data.columns import Array, holds_class_numbers
 from trainer.executor.data.edges import Inlet
-from trainer.executor.data.feed import Array, Feed, Source, holds_class_numbers
+from trainer.executor.data.feed import Feed
+from trainer.executor.data.padding import along_steps, real_steps
 from trainer.graph.layers import Task
 from trainer.plugin.data import Port, Samples
 from trainer.runs.preprocessing import Moments, Preprocessing
 
 _VALUES_AT_A_TIME = 2**20
+_CPU = torch.device("cpu")
+
+#: Values and, unless all of them count, a mask of those that do.
+Counted = tuple[Tensor, Tensor | None]
 
 
-def known_classes(feed: Feed, outputs: Sequence[Port]) -> Array | None:
+def known_classes(feed: Feed, ports: Sequence[Port]) -> Array | None:
     """Each row's class, if there is one and it is in memory."""
-    labels = feed.labels[0].tensor if feed.labels else None
-    if labels is None or find_tasks(feed, outputs)[outputs[0].name] == "values":
+    labels = feed.labels[ports[0].name].tensor if ports else None
+    if labels is None or find_tasks(feed, ports)[ports[0].name] == "values":
         return None
     if labels.dtype != torch.int64 and labels.shape[-1] > 1:
         labels = labels.argmax(-1)
     return labels.reshape(-1).numpy().round() if labels.numel() == len(labels) else None
 
 
-def find_tasks(feed: Feed, outputs: Sequence[Port]) -> dict[str, Task]:
+def find_tasks(feed: Feed, ports: Sequence[Port]) -> dict[str, Task]:
     """Class numbers and one-hot labels mean classes, whatever the loss."""
     tasks: dict[str, Task] = {}
-    rows = feed.spread(64).rows
-    for source, port in zip(feed.labels, outputs, strict=True):
-        labels = source.take(rows, torch.device("cpu"))
-        classes = holds_class_numbers(source.column, port) or (
+    for port in ports:
+        column = feed.labels[port.name]
+        labels = column.take(feed.spread(64).rows, _CPU)
+        classes = holds_class_numbers(column.column, port) or (
             labels.shape[-1] > 1
             and bool(((labels == 0) | (labels == 1)).all() and (labels.sum(-1) == 1).all())
         )
@@ -39,34 +46,48 @@ def find_tasks(feed: Feed, outputs: Sequence[Port]) -> dict[str, Task]:
 
 
 def learn(
-    samples: Samples, feed: Feed, inputs: Sequence[Port], outputs: Sequence[Port], standardize: bool
+    samples: Samples, feed: Feed, inputs: Sequence[Port], labels: Sequence[Port], standardize: bool
 ) -> Preprocessing:
     """`feed` holds the training rows of `samples`."""
-    tasks = find_tasks(feed, outputs)
-    if samples.classes and outputs and tasks[outputs[0].name] == "values":
-        tasks[outputs[0].name] = "flags"  # Two classes on one unit, under a loss such as mse.
-    input_moments, output_moments = {}, {}
-    for source, port in zip(feed.inputs, inputs, strict=True) if standardize else ():
-        input_moments[port.name] = _input_moments(_batches(source, feed, port), port, samples)
-    for source, port in zip(feed.labels, outputs, strict=True) if standardize else ():
-        if tasks[port.name] == "values":
-            batches = _batches(source, feed, port)
-            output_moments[port.name] = _listed(*_moments(batches, _feature_axis(port)))
+    tasks = find_tasks(feed, labels)
+    if samples.classes and labels and tasks[labels[0].name] == "values":
+        tasks[labels[0].name] = "flags"  # Two classes on one unit, under a loss such as mse.
     classes = [str(name) for name in samples.classes]
-    return Preprocessing(input_moments, output_moments, tasks, classes, dict(samples.fitted))
+    learnt = Preprocessing({}, {}, tasks, classes, dict(samples.fitted))
+    if not standardize:
+        return learnt
+    values = [p for p in labels if tasks[p.name] == "values" and p.dtype == "float32"]
+    return replace(
+        learnt,
+        inputs={p.name: _input_moments(feed, p, samples) for p in inputs if p.dtype == "float32"},
+        outputs={p.name: _listed(*_moments(_labels(feed, p), _feature_axis(p))) for p in values},
+    )
 
 
-def _batches(source: Source, feed: Feed, port: Port) -> Iterator[Tensor]:
-    for rows in feed.rows.split(max(1, _VALUES_AT_A_TIME // port.spec.size)):
-        yield source.take(rows, torch.device("cpu"))
+def _chunks(feed: Feed, port: Port) -> Sequence[Tensor]:
+    return torch.split(feed.rows, max(1, _VALUES_AT_A_TIME // port.spec.size))
 
 
-def _input_moments(batches: Iterable[Tensor], port: Port, samples: Samples) -> Moments:
-    inlet = Inlet(port)
+def _labels(feed: Feed, port: Port) -> Iterator[Counted]:
+    for rows in _chunks(feed, port):
+        if feed.is_weighted:
+            batch = replace(feed.only(rows), device=_CPU)[:]
+            weights = batch.weights.get(port.name)
+            yield batch.labels[port.name], None if weights is None else weights > 0
+        else:
+            yield feed.labels[port.name].take(rows, _CPU), None
+
+
+def _input_moments(feed: Feed, port: Port, samples: Samples) -> Moments:
+    inlet, axis = Inlet(port), _feature_axis(port, samples.images)
+    batches = (feed.inputs[port.name].take(rows, _CPU) for rows in _chunks(feed, port))
+    if port.padding is not None:
+        real = ((inlet(x), along_steps(real_steps(x, port), port.spec.shape)) for x in batches)
+        return _listed(*_moments(real, -2 if port.spec.size == port.spec.shape[-1] else axis))
     if not samples.columns:
-        return _listed(*_moments(map(inlet, batches), _feature_axis(port, samples.images)))
+        return _listed(*_moments(((inlet(batch), None) for batch in batches), axis))
     width = len(samples.columns)
-    mean, deviation = _moments((batch.reshape(-1, width) for batch in batches), -1)
+    mean, deviation = _moments(((batch.reshape(-1, width), None) for batch in batches), -1)
     flags = torch.tensor([kind == "flag" for kind in samples.columns])
     mean[flags], deviation[flags] = 0, 1
     if width == port.spec.shape[-1] and not port.channels_last:
@@ -84,20 +105,24 @@ def _listed(mean: Tensor, deviation: Tensor) -> Moments:
     return Moments(mean.tolist(), deviation.tolist())
 
 
-def _moments(batches: Iterable[Tensor], axis: int) -> tuple[Tensor, Tensor]:
+def _moments(batches: Iterable[Counted], axis: int) -> tuple[Tensor, Tensor]:
     """The mean and the deviation at each place along `axis`."""
-    count, origin = 0, None
-    total = squares = torch.zeros((), dtype=torch.float64)
-    for batch in batches:
+    origin = None
+    count = total = squares = torch.zeros((), dtype=torch.float64)
+    for batch, mask in batches:
         values = batch.movedim(axis, -1).flatten(0, -2).double()
         # Measured from the first value, since squares of large numbers would hide their spread.
         origin = values[0] if origin is None else origin
-        count += len(values)
-        total = total + (values - origin).sum(0)
-        squares = squares + (values - origin).square().sum(0)
+        offsets = values - origin
+        if mask is None:
+            count = count + len(values)
+        else:
+            mask = mask.expand_as(batch).movedim(axis, -1).flatten(0, -2)
+            count, offsets = count + mask.sum(0), offsets * mask
+        total, squares = total + offsets.sum(0), squares + offsets.square().sum(0)
     assert origin is not None
-    mean = origin + total / count
+    count = count.clamp(min=1)
     deviation = (squares / count - (total / count).square()).clamp(min=0).sqrt()
     deviation[deviation == 0] = 1
     shape = [-1] + [1] * (-axis - 1)
-    return mean.reshape(shape), deviation.reshape(shape)
+    return (origin + total / count).reshape(shape), deviation.reshape(shape)

@@ -1,23 +1,31 @@
 """The torch module of each node, with shared weights tied."""
 
 import traceback
-import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from trainer.errors import ConfigError, DataError, Problem, RunError
+from trainer.executor.network import watching
 from trainer.executor.network.lowering import lower
+from trainer.executor.network.reparametrized import Reparametrized, place_of
 from trainer.executor.runtime.faults import blaming, fault_of
+from trainer.executor.runtime.process_state import seeded
 from trainer.graph.graph import Node
-from trainer.graph.layers import Container
+from trainer.graph.layers import Container, Loss
 from trainer.graph.node import Ref
 from trainer.realize.blueprint import Blueprint
 
-_HOOK_KINDS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
-_WEIGHT_HOOKS = ("_backward_hooks", "_post_accumulate_grad_hooks")
+
+class _Built(NamedTuple):
+    node: Node
+    module: nn.Module
+    reparametrized: Reparametrized | None
+    #: The hooks and the like that it came with.
+    own_changes: int
 
 
 class Layers:
@@ -26,29 +34,56 @@ class Layers:
     def __init__(self, blueprint: Blueprint, device: torch.device) -> None:
         self._blueprint = blueprint
         self.device = device
-        self._built: dict[str, list[tuple[Node, nn.Module]]] = {}
+        #: By name, the model's own module and then those that stand in for it.
+        self._built: dict[str, list[_Built]] = {}
         self._owners: dict[str, tuple[nn.Module, str]] = {}
-        self._own_hooks: dict[str, int] = {}
+        self._epoch: int | None = None
+        self._held: list[nn.Parameter] = []
 
     @property
     def on_cpu(self) -> bool:
         return self.device.type == "cpu"
 
     def module_for(self, node: Node) -> nn.Module:
-        variants = self._built.setdefault(node.name, [])
-        for other, module in variants:
-            if other is node or _same_module(other, node):
-                return module
+        variants = self._built.get(node.name, [])
+        for built in variants:
+            if built.node is node or _same_module(built.node, node):
+                return built.module
         with blaming(type(node.layer), self._blueprint, node.origin):
-            module = self._build(node).to(self.device).eval()
-            self._tie(node, module, variants)
-        self._own_hooks.setdefault(node.name, _count_hooks(module))
-        variants.append((node, module))
+            module, reparametrized = self._build(node)
+            self._tie(node, module.to(self.device).eval(), variants[0] if variants else None)
+        built = _Built(node, module, reparametrized, watching.count_changes(module))
+        self._built[node.name] = [*variants, built]
         return module
 
     def weights(self) -> dict[str, Tensor]:
         """The live parameters and statistics, each once."""
         return {name: getattr(owner, key) for name, (owner, key) in self._owners.items()}
+
+    def parameters(self) -> list[Tensor]:
+        return [w for w in self.weights().values() if isinstance(w, nn.Parameter)]
+
+    def buffers(self) -> list[Tensor]:
+        return [w for w in self.weights().values() if not isinstance(w, nn.Parameter)]
+
+    def unsaved_weights(self) -> list[str]:
+        """Those that modules have gained since they were built."""
+        own = (variants[0] for variants in self._built.values())
+        names = (f"{b.node.weight_key}.{path}" for b in own for path in b.module.state_dict())
+        return [name for name in names if name not in self._owners]
+
+    @torch.no_grad()
+    def merged_weights(self, node: Node) -> dict[str, Tensor]:
+        """What a reparametrized node uses in inference, in place of what it stores."""
+        _, module, reparametrized, _ = self._built[node.name][0]
+        return reparametrized.weights(module, training=False) if reparametrized else {}
+
+    def restart_additions(self, node: Node) -> None:
+        """After weights have been loaded from a model that was not reparametrized."""
+        _, module, reparametrized, _ = self._built[node.name][0]
+        with self._seeded(node, " additions"):
+            values = reparametrized.first_values(module) if reparametrized else {}
+        self.assign({f"{node.weight_key}.{path}": x.detach() for path, x in values.items()})
 
     def assign(self, values: Mapping[str, Tensor]) -> None:
         """Set weights in place. A buffer takes the shape of its value."""
@@ -63,32 +98,43 @@ class Layers:
             else:
                 weight.detach().copy_(value)
 
+    def hold_for(self, epoch: int | None) -> None:
+        """Freeze the nodes that start to train after that epoch, and release all others."""
+        for weight in self._held:
+            weight.requires_grad_(True)
+        self._epoch = epoch
+        modules = [built.module for built in self._all() if self._is_held(built.node)]
+        self._held = [w for module in modules for w in module.parameters() if w.requires_grad]
+        for weight in self._held:
+            weight.requires_grad_(False)
+
     def forget_variants(self) -> None:
         """They would miss what a user has done to the model's own modules since."""
         for variants in self._built.values():
             del variants[1:]
 
     def are_watched(self) -> bool:
-        """Whether someone has put a hook on a module or a weight."""
-        if any(getattr(nn.modules.module, f"_global{kind}") for kind in _HOOK_KINDS):
-            return True
-        return any(_count_hooks(v[0][1]) > self._own_hooks[n] for n, v in self._built.items() if v)
+        """Whether someone has put a hook or the like on a module or a weight."""
+        own = (variants[0] for variants in self._built.values())
+        changed = any(watching.count_changes(built.module) > built.own_changes for built in own)
+        return changed or watching.has_global_hooks()
 
     def node_of(self, culprit: object) -> Node | None:
-        return next(
-            (n for n, module in self._all() if culprit is module or culprit is n.layer), None
-        )
+        nodes = (b.node for b in self._all() if culprit is b.module or culprit is b.node.layer)
+        return next(nodes, None)
 
     @contextmanager
     def mode(self, *, training: bool) -> Iterator[None]:
-        before = [(module, module.training) for _, module in self._all()]
-        for node, module in self._all():
-            module.train(training and not node.frozen)
+        before = [(inner, inner.training) for b in self._all() for inner in b.module.modules()]
+        for node, module, *_ in self._all():
+            module.train(training and not node.frozen and not self._is_held(node))
+            for norm in fixed_norms(node, module):
+                norm.eval()
         try:
             yield
         finally:
             for module, was_training in before:
-                module.train(was_training)
+                module.training = was_training
 
     @contextmanager
     def blaming(self) -> Iterator[None]:
@@ -107,31 +153,40 @@ class Layers:
                     raise fault_of(error, type(node.layer), self._blueprint, node.origin) from error
             raise
 
-    def _all(self) -> Iterator[tuple[Node, nn.Module]]:
+    def _all(self) -> Iterator[_Built]:
         return (built for variants in self._built.values() for built in variants)
 
-    def _build(self, node: Node) -> nn.Module:
+    def _is_held(self, node: Node) -> bool:
+        return self._epoch is not None and node.first_epoch > self._epoch
+
+    def _seeded(self, node: Node, purpose: str = "") -> AbstractContextManager[None]:
+        """By name, so that adding a layer leaves the others' starting weights alone."""
+        return seeded(f"{self._blueprint.settings.model.seed} {node.weight_key}{purpose}")
+
+    def _build(self, node: Node) -> tuple[nn.Module, Reparametrized | None]:
         if isinstance(node.layer, Container) and node.body is not None:
             body = lower(node.body, self, list(map(Ref, node.body.inputs)), node.body.outputs)
-            return node.layer.wrap(body, node.input_specs, node.output_specs)
-        # Seeded by name, so that adding a layer leaves the others' starting weights alone.
-        seed = zlib.crc32(f"{self._blueprint.settings.model.seed} {node.weight_key}".encode())
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
+            return node.layer.wrap(body, node.input_specs, node.output_specs), None
+        with self._seeded(node):
             module = node.layer.build(node.input_specs)
         if not isinstance(module, nn.Module):
             raise TypeError(f"build must return an nn.Module, not {type(module).__name__}")
-        return module
+        if not (node.reparametrizations and node.weight_shapes):
+            return module, None
+        with self._seeded(node, " additions"):
+            return module, Reparametrized(node, module)
 
-    def _tie(self, node: Node, module: nn.Module, variants: list[tuple[Node, nn.Module]]) -> None:
-        stands_in = variants and _training(variants[0][0]) == _training(node)
-        originals = variants[0][1].state_dict(keep_vars=True) if stands_in else {}
+    def _tie(self, node: Node, module: nn.Module, original: _Built | None) -> None:
+        stands_in = original and original.node.weight_key == node.weight_key
+        originals = original.module.state_dict(keep_vars=True) if original and stands_in else {}
         for path, tensor in module.state_dict(keep_vars=True).items():
-            parent, _, key = path.rpartition(".")
-            owner, name = module.get_submodule(parent), f"{node.weight_key}.{path}"
-            trains = tensor.requires_grad and node.trainable
-            shared = getattr(*self._owners.setdefault(name, (owner, key)))
-            if path in originals:
+            owner, key = place_of(module, path)
+            name, trains = f"{node.weight_key}.{path}", tensor.requires_grad and node.trainable
+            first_owner, first_key = self._owners.setdefault(name, (owner, key))
+            shared = getattr(first_owner, first_key)
+            if key in owner._buffers and _stores_same_buffers(owner, first_owner):
+                owner._buffers = first_owner._buffers  # So that assigning one keeps the tie.
+            elif path in originals and (trains or not originals[path].requires_grad):
                 setattr(owner, key, originals[path])
             elif shared is tensor:
                 tensor.requires_grad_(trains)
@@ -144,22 +199,20 @@ class Layers:
                     self._owners[name] = (owner, key)
 
 
+def fixed_norms(node: Node, module: nn.Module) -> list[nn.Module]:
+    """The batch norms in it that run as in inference, though it trains."""
+    parts = module.modules() if node.frozen_statistics else ()
+    return [part for part in parts if "running_mean" in part._buffers]
+
+
 def _same_module(first: Node, second: Node) -> bool:
     """What a node reads makes no difference to its module, as long as the shapes are the same."""
     rewired = first.replace(inputs=second.inputs, channels_last=second.channels_last)
-    return first.input_specs == second.input_specs and rewired == second
+    if first.first_epoch > 1:  # The epochs before that see it as frozen.
+        rewired = rewired.replace(trainable=second.trainable, frozen=second.frozen)
+    read = len(second.inputs) if isinstance(first.layer, Loss) else None  # Predicting needs fewer.
+    return first.input_specs[:read] == second.input_specs and rewired == second
 
 
-def _training(node: Node) -> tuple[str, bool]:
-    return node.weight_key, node.trainable
-
-
-def has_hooks(module: nn.Module) -> bool:
-    return any(getattr(module, kind) for kind in _HOOK_KINDS)
-
-
-def _count_hooks(module: nn.Module) -> int:
-    """Torch has no public way to ask."""
-    hooks = [getattr(inner, kind) for inner in module.modules() for kind in _HOOK_KINDS]
-    hooks += [getattr(weight, kind) for weight in module.parameters() for kind in _WEIGHT_HOOKS]
-    return sum(len(registered or ()) for registered in hooks)
+def _stores_same_buffers(module: nn.Module, other: nn.Module) -> bool:
+    return module._buffers.keys() == other._buffers.keys() and not other._non_persistent_buffers_set

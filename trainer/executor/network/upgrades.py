@@ -22,7 +22,8 @@ _FIRST_MARK = 2**23
 def upgraded(stored: Weights, blueprint: Blueprint) -> Weights:
     for node in filter(upgrades_weights, blueprint.graph.walk()):
         old = weights_of(node, stored.tensors)
-        if old and old.keys() != node.weight_shapes.keys():
+        old = {name: weight for name, weight in old.items() if name not in node.added_weights}
+        if old and old.keys() != node.weight_shapes.keys() - set(node.added_weights):
             with blaming(type(node.layer), blueprint, node.origin):
                 new = node.layer.upgrade_weights(old, node.input_specs)
                 state = _upgraded_state(node, weights_of(node, stored.optimizer_state), old, new)
@@ -48,7 +49,8 @@ def _with_own(
     node: Node, everything: Mapping[str, _Value], own: Mapping[str, _Value]
 ) -> dict[str, _Value]:
     prefix = f"{node.weight_key}."
-    others = {name: value for name, value in everything.items() if not name.startswith(prefix)}
+    replaced = {prefix + n for n in weights_of(node, everything) if n not in node.added_weights}
+    others = {name: value for name, value in everything.items() if name not in replaced}
     return others | {prefix + name: value for name, value in own.items()}
 
 
@@ -64,7 +66,7 @@ def _upgraded_state(
     origins = _origins(node, old)
     result: dict[str, dict[str, Any]] = {name: {} for name in new if origins.get(name) in state}
     for key in dict.fromkeys(key for slots in state.values() for key in slots):
-        values = {name: slots[key] for name, slots in state.items() if key in slots}
+        values = {name: slots[key] for name, slots in state.items() if key in slots and name in old}
         moments = {n: v for n, v in values.items() if getattr(v, "shape", None) == old[n].shape}
         zeros = {name: torch.zeros(()).expand(weight.shape) for name, weight in old.items()}
         moved = node.layer.upgrade_weights(zeros | moments, node.input_specs)

@@ -6,9 +6,9 @@ from torch import Tensor, nn
 
 from trainer.errors import DataError, listing
 from trainer.executor.data import edges
-from trainer.executor.data.feed import check_input
+from trainer.executor.data.columns import check_input
 from trainer.executor.network.lowering import lower
-from trainer.executor.network.modules import Layers
+from trainer.executor.network.modules import Layers, fixed_norms
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Preprocessing
 
@@ -22,13 +22,15 @@ class Network(nn.Module):
 
     def __init__(self, blueprint: Blueprint, layers: Layers, preprocessing: Preprocessing) -> None:
         super().__init__()
-        graph = blueprint.graph
-        inlets = edges.inlets(blueprint, preprocessing)
+        graph, needed = blueprint.graph, blueprint.for_prediction
+        inlets = edges.inlets(needed, preprocessing)
         self._inlets = nn.ModuleList(inlets.values()).to(layers.device)
-        self._outlets = nn.ModuleList(edges.outlets(blueprint, preprocessing)).to(layers.device)
-        self._ports = blueprint.inputs
-        self._frozen = [layers.module_for(node) for node in graph.walk() if node.frozen]
-        self._program = lower(graph, layers, list(inlets), graph.outputs, inlets)
+        self._outlets = nn.ModuleList(edges.outlets(needed, preprocessing)).to(layers.device)
+        self._ports = needed.inputs
+        modules = [(node, layers.module_for(node)) for node in graph.walk()]
+        self._frozen = [module for node, module in modules if node.frozen]
+        self._frozen += [norm for node, module in modules for norm in fixed_norms(node, module)]
+        self._program = lower(needed.graph, layers, list(inlets), needed.graph.outputs, inlets)
         for node in graph.walk():
             name = node.name.replace(".", "%2E")
             self.add_module(f"{name}%" if hasattr(self, name) else name, layers.module_for(node))

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 
@@ -36,6 +37,11 @@ def unpack(value: Any, tensors: Mapping[str, Tensor]) -> Any:
         case list():
             return [unpack(item, tensors) for item in value]
     return value
+
+
+def on_device(value: Any, device: torch.device) -> Any:
+    tensors: dict[str, Tensor] = {}
+    return unpack(pack(value, tensors), {name: t.to(device) for name, t in tensors.items()})
 
 
 def can_pack(value: Any) -> bool:

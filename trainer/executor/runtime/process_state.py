@@ -4,6 +4,7 @@ import ctypes
 import platform
 import signal
 import threading
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -52,6 +53,22 @@ def in_float32() -> Iterator[None]:
         torch.set_default_dtype(torch.float32)
         for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
             stack.enter_context(torch.autocast(device, enabled=False))
+        yield
+
+
+def seed(text: str, device: torch.device) -> None:
+    """Make the random numbers that follow depend on `text` alone."""
+    number = zlib.crc32(text.encode())
+    torch.default_generator.manual_seed(number)  # `torch.manual_seed` is far slower.
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(number)
+
+
+@contextmanager
+def seeded(text: str) -> Iterator[None]:
+    """The same on the CPU for a while, after which its generator goes on as before."""
+    with torch.random.fork_rng(devices=[]):
+        seed(text, torch.device("cpu"))
         yield
 
 

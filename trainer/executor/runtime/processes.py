@@ -63,8 +63,7 @@ class Processes:
 
     def refuse_differences(self, facts: Mapping[str, str]) -> None:
         """All processes must have been given the same job."""
-        everyone: list[Any] = [None] * self.count
-        dist.all_gather_object(everyone, facts)
+        everyone = self.gather_objects(facts)
         for rank, theirs in enumerate(everyone):
             first = everyone[0]
             if names := [n for n in {**first, **theirs} if first.get(n) != theirs.get(n)]:
@@ -77,23 +76,33 @@ class Processes:
     def leads(self) -> bool:
         return self.rank == 0
 
-    def share(self, rows: Tensor) -> Tensor:
+    def share(self, samples: int) -> range:
         """This process's part of a batch. The leader's is never empty."""
-        return rows if self.count == 1 else rows.tensor_split(self.count)[self.rank]
+        each, longer = divmod(samples, self.count)
+        start = self.rank * each + min(self.rank, longer)
+        return range(start, start + each + (self.rank < longer))
 
-    def add_up(self, values: Tensor) -> Tensor:
-        if self.count > 1:
-            values = values.to(self.device)
-            dist.all_reduce(values)
-        return values
+    def add_up(self, numbers: list[float]) -> list[float]:
+        if self.count == 1 or not numbers:
+            return numbers
+        sums = torch.tensor(numbers, dtype=torch.float64, device=self.device)
+        dist.all_reduce(sums)
+        return sums.tolist()
 
     def gather(self, *numbers: float) -> list[list[float]]:
         """The numbers of each process."""
-        table = torch.zeros(self.count, len(numbers), dtype=torch.float64)
-        table[self.rank] = torch.tensor(numbers, dtype=torch.float64)
-        return self.add_up(table).tolist()
+        width, table = len(numbers), [0.0] * self.count * len(numbers)
+        table[self.rank * width : (self.rank + 1) * width] = numbers
+        table = self.add_up(table)
+        return [table[start : start + width] for start in range(0, len(table), width)]
 
-    def adopt_leaders(self, tensors: Iterable[Tensor]) -> None:
+    def gather_objects(self, own: T) -> list[T]:
+        everyone = [own] * self.count
+        if self.count > 1:
+            dist.all_gather_object(everyone, own)
+        return everyone
+
+    def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
         for tensor in tensors if self.count > 1 else ():
             received = tensor.detach().contiguous()
             dist.broadcast(received, 0)
@@ -119,7 +128,7 @@ class Processes:
         """When one process fails, its own message should stand out from those of the others."""
         try:
             yield
-        except RuntimeError as error:
+        except (RuntimeError, RunError) as error:
             # Gloo's errors have no class of their own.
             if self.count > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error)):
                 raise RunError(f"process {self.rank} lost contact with another one.") from error

@@ -22,7 +22,7 @@ _TIED = "tied"
 def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None
 ) -> None:
-    tied = _tied_names(tensors)
+    tied = tied_names(tensors)
     plain = _apart({name: _plain(t) for name, t in tensors.items() if name not in tied})
     metadata = dict(metadata or {}) | ({_TIED: json.dumps(tied)} if tied else {})
     metadata[_CHECKSUM] = _checksum(plain, metadata)
@@ -59,7 +59,7 @@ def _plain(tensor: Tensor) -> Tensor:
     return tensor.detach().cpu().to_dense().resolve_conj().contiguous()
 
 
-def _tied_names(tensors: Mapping[str, Tensor]) -> dict[str, str]:
+def tied_names(tensors: Mapping[str, Tensor]) -> dict[str, str]:
     first_names: dict[object, str] = {}
     tied = {}
     for name, tensor in tensors.items():

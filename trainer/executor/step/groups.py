@@ -1,6 +1,7 @@
-"""From gradients to new weights: clipping, penalties, the schedule and the optimizer."""
+"""The optimizer's steppers, with their groups of weights, their rates and their state."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -10,134 +11,158 @@ from trainer.errors import ConfigError
 from trainer.executor.network.modules import Layers
 from trainer.executor.runtime.faults import blaming
 from trainer.executor.runtime.packing import can_pack
-from trainer.graph.layers import Penalty
+from trainer.executor.step.penalties import Penalties
+from trainer.plugin.training import Stepper
 from trainer.realize import rewrites
 from trainer.realize.blueprint import Blueprint
 
-_CLIP_EPSILON = 1e-6
 
-
-class Penalties:
-    """Each trained weight's clipping limit and pull towards zero."""
-
+class Groups:
     def __init__(self, blueprint: Blueprint, layers: Layers) -> None:
-        weights = layers.weights()
-        optimizer = blueprint.settings.optimizer
-        self._layers_decay = not (optimizer and optimizer.decays_weights)
-        self._limits: dict[Tensor, float] = {}
-        self._penalties: dict[Tensor, Penalty] = {}
-        for node in blueprint.graph.walk():
-            for name in node.weight_shapes if node.trainable else ():
-                weight = weights[f"{node.weight_key}.{name}"]
-                if weight.requires_grad and (node.clip_norm or 0) > _CLIP_EPSILON:
-                    self._limits[weight] = node.clip_norm or 0
-                if weight.requires_grad and any(penalty := node.layer.penalty(name)):
-                    self._penalties[weight] = penalty
-
-    def loss(self) -> Tensor | float:
-        return sum(
-            p.l2 / 2 * w.detach().abs().square().sum() for w, p in self._penalties.items() if p.l2
-        )
-
-    def adjust_gradients(self) -> None:
-        for weight in (*self._limits, *self._penalties):
-            if weight.grad is not None and weight.grad.layout != weight.layout:
-                weight.grad = weight.grad.to_dense()
-        clipped = [(w.grad, limit) for w, limit in self._limits.items() if w.grad is not None]
-        if clipped:
-            norm = nn.utils.get_total_norm([g.to_dense() for g, _ in clipped]) + _CLIP_EPSILON
-            for gradient, limit in clipped:
-                gradient.mul_((limit / norm).clamp(max=1))
-        for weight, penalty in self._penalties.items():
-            if weight.grad is not None:
-                pull = penalty.l2 + penalty.decay * self._layers_decay
-                weight.grad.add_(weight.detach(), alpha=pull)
-
-
-class Updater:
-    def __init__(self, blueprint: Blueprint, layers: Layers) -> None:
-        settings = blueprint.settings
-        self._blueprint, self._scheduler = blueprint, settings.scheduler
+        self._blueprint, self.optimizer = blueprint, blueprint.settings.optimizer
         self.penalties = Penalties(blueprint, layers)
+        names = {w: name for name, w in reversed(layers.weights().items())}  # A tied one's first.
         self.parameters = {
             name: weight
             for name, weight in layers.weights().items()
-            if isinstance(weight, nn.Parameter) and weight.requires_grad
+            if isinstance(weight, nn.Parameter) and weight.requires_grad and names[weight] == name
         }
-        self._clear_gradients()  # A loop of the user's own, or a failed step, may have left some.
-        self._optimizer, self._stepper = settings.optimizer, None
-        self.scaler = torch.amp.GradScaler(
-            layers.device.type, enabled=settings.model.precision == "fp16"
-        )
-        if self.parameters:
-            if self._optimizer is None:
-                raise ConfigError("training needs an [optimizer] section, such as: type = adam")
-            fused = rewrites.FUSED_OPTIMIZER not in blueprint.rewrites_off
-            build = self._optimizer.build_named if fused else self._optimizer.build_unfused
-            with self._blaming(self._optimizer, "optimizer"):
-                self._stepper = build(
-                    {n: p for p, n in {p: n for n, p in self.parameters.items()}.items()}
-                )[0]
-            self._shares = _shares_of_rate(self._groups, self._optimizer.learning_rate)
+        self.clear_gradients()  # A loop of the user's own, or a failed step, may have left some.
+        is_fp16 = blueprint.settings.model.precision == "fp16"
+        self.scaler = torch.amp.GradScaler(layers.device.type, enabled=is_fp16)
+        #: Empty for a model such as centroid_knn, which learns in its forward pass.
+        self.steppers = self._build() if self.parameters else []
+        #: The rate of a group whose share is 1.
+        self.rate = _base_rate(self._groups, self.optimizer.learning_rate if self.optimizer else 0)
+        self._shares = {id(g): _rate(g) / self.rate if self.rate else 1 for g in self._groups}
+        self._split_by_scale(layers.weights())
+        self._weights_of = {
+            id(stepper): {w for group in stepper.param_groups for w in group.get("params", names)}
+            for stepper in self.steppers
+        }
 
-    def apply(self, step: int) -> None:
-        stepper: Any = self._stepper
-        if stepper is None:  # A model such as centroid_knn learns in its forward pass.
-            return
-        if self._scheduler:
-            with self._blaming(self._scheduler, "scheduler"):
-                rate = self._scheduler.rate(step)
-            for group, share in zip(self._groups, self._shares, strict=False):
-                group["lr"] = rate * share
-        self.scaler.unscale_(stepper)
-        self.penalties.adjust_gradients()
-        with self._blaming(self._optimizer, "optimizer"):
-            self.scaler.step(stepper)
-        self.scaler.update()
-        self._clear_gradients()
+    def set_rate(self, rate: float) -> None:
+        self.rate = rate
+        for group in self._groups:
+            group["lr"] = rate * self._shares.get(id(group), 1)
 
-    def state(self) -> dict[str, dict[str, Any]]:
-        """What the optimizer keeps, by the weight's name."""
-        kept = self._stepper.state if self._stepper else {}
-        return {name: dict(kept[p]) for name, p in self.parameters.items() if p in kept}
+    def apply(self, steppers: Sequence[Stepper]) -> None:
+        stepping: Sequence[Any] = steppers
+        for stepper in stepping:
+            self.scaler.unscale_(stepper)
+        weights = [self._weights_of[id(stepper)] for stepper in steppers]
+        self.penalties.adjust_gradients(weights[0] if len(weights) == 1 else set().union(*weights))
+        with self.blaming():
+            for stepper in stepping:
+                self.scaler.step(stepper)
+        if steppers:
+            self.scaler.update()
 
-    def group_state(self) -> list[dict[str, Any]]:
-        """What else the groups hold. A function or the like is made again by `build`."""
-        return [
-            {key: value for key, value in group.items() if key != "params" and can_pack(value)}
-            for group in self._groups
-        ]
-
-    def restore(
-        self, state: Mapping[str, Mapping[str, Any]], groups: Sequence[Mapping[str, Any]] = ()
-    ) -> None:
-        for group, values in zip(self._groups, groups, strict=False):
-            group.update(values)
-        for name, parameter in self.parameters.items():
-            if self._stepper and name in state:
-                group = self._stepper.param_groups[0]
-                self._stepper.state[parameter] = {
-                    key: _like(parameter, value, group) for key, value in state[name].items()
-                }
-
-    @property
-    def _groups(self) -> list[dict[str, Any]]:
-        return self._stepper.param_groups if self._stepper else []
-
-    def _clear_gradients(self) -> None:
+    def clear_gradients(self) -> None:
         for parameter in self.parameters.values():
             parameter.grad = None
 
-    def _blaming(self, component: Any, section: str) -> Any:
-        origin = self._blueprint.config.section(section).origin
-        return blaming(type(component), self._blueprint, origin)
+    def blaming(self) -> AbstractContextManager[None]:
+        assert self.optimizer
+        origin = self._blueprint.config.section("optimizer").origin
+        return blaming(type(self.optimizer), self._blueprint, origin)
+
+    def state_dict(self) -> dict[str, Any]:
+        """A function or the like in a group is left out: `build` makes it again."""
+        states = [stepper.state for stepper in self.steppers]
+        return {
+            "weights": {
+                n: dict(s[p]) for s in states for n, p in self.parameters.items() if p in s
+            },
+            "groups": [_storable(group, "params") for group in self._groups],
+            "steppers": [_rest_of(stepper) for stepper in self.steppers],
+            "scaler": self.scaler.state_dict(),
+        }
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Any part may be missing, as in a weight file."""
+        steppers: Sequence[Any] = self.steppers
+        shares = [self._shares.get(id(group), 1) for group in self._groups]
+        for stepper, rest in zip(steppers, state.get("steppers", ()), strict=False):
+            if _has_own_state_dict(stepper):
+                stepper.load_state_dict(rest)  # It may make new groups.
+            else:
+                stepper.state.update(rest)
+        self._shares = dict(zip(map(id, self._groups), shares, strict=False))
+        for group, values in zip(self._groups, state.get("groups", ()), strict=False):
+            group.update(values)
+        for stepper in steppers:
+            for name, weight in self.parameters.items():
+                if name in state["weights"] and weight in self._weights_of[id(stepper)]:
+                    slots, group = state["weights"][name], stepper.param_groups[0]
+                    stepper.state[weight] = {k: _like(weight, v, group) for k, v in slots.items()}
+        if state.get("scaler"):
+            self.scaler.load_state_dict(state["scaler"])
+
+    @property
+    def _groups(self) -> list[dict[str, Any]]:
+        return [group for stepper in self.steppers for group in stepper.param_groups]
+
+    def _build(self) -> list[Stepper]:
+        if self.optimizer is None:
+            raise ConfigError("training needs an [optimizer] section, such as: type = adam")
+        fused = rewrites.FUSED_OPTIMIZER not in self._blueprint.rewrites_off
+        build = self.optimizer.build_named if fused else self.optimizer.build_unfused
+        with self.blaming():
+            return list(build(dict(self.parameters)))
+
+    def _split_by_scale(self, weights: Mapping[str, Tensor]) -> None:
+        """Give the weights of each `rate_scale` a group of their own."""
+        scales = {
+            weights[f"{node.weight_key}.{name}"]: node.rate_scale
+            for node in self._blueprint.graph.walk()
+            for name in node.weight_shapes
+            if node.rate_scale != 1
+        }
+        for stepper in self.steppers if scales else ():
+            for group in list(stepper.param_groups):
+                by_scale: dict[float, list[Tensor]] = {}
+                for weight in group["params"]:
+                    by_scale.setdefault(scales.get(weight, 1), []).append(weight)
+                self._split(stepper, group, by_scale)
+
+    def _split(self, stepper: Any, group: dict[str, Any], parts: dict[float, list[Tensor]]) -> None:
+        if len(parts) > 1 and not hasattr(stepper, "add_param_group"):
+            origin = self._blueprint.config.section("optimizer").origin
+            raise ConfigError("this optimizer cannot give layers their own rates.", "type", origin)
+        whole, share = dict(group), self._shares[id(group)]
+        for index, (scale, weights) in enumerate(parts.items()):
+            settings = whole | {"params": weights, "lr": _rate(whole) * scale}
+            if index:
+                stepper.add_param_group(settings)
+            else:
+                group.update(settings)
+            self._shares[id(stepper.param_groups[-1] if index else group)] = share * scale
 
 
-def _shares_of_rate(groups: Sequence[Mapping[str, Any]], stated: float) -> list[float]:
+def _rate(group: Mapping[str, Any]) -> float:
+    return float(group.get("lr") or 0)
+
+
+def _base_rate(groups: Sequence[Mapping[str, Any]], stated: float) -> float:
     """A schedule sets the rate of the group that has the stated one, or else the highest."""
-    rates = [float(group.get("lr") or 0) for group in groups]
-    base = stated if stated in rates else max(rates, default=0)
-    return [rate / base if base else 1 for rate in rates]
+    rates = [_rate(group) for group in groups]
+    return stated if stated in rates else max(rates, default=0)
+
+
+def _storable(values: Mapping[Any, Any], left_out: str = "") -> dict[str, Any]:
+    return {k: v for k, v in values.items() if isinstance(k, str) and k != left_out and can_pack(v)}
+
+
+def _has_own_state_dict(stepper: object) -> bool:
+    """Asked so that `torch.optim`, which is slow to start, need not be."""
+    owners = (kind for kind in type(stepper).__mro__ if "state_dict" in vars(kind))
+    return not next(owners, torch.Tensor).__module__.startswith("torch")
+
+
+def _rest_of(stepper: Any) -> Any:
+    """What a stepper keeps for no weight in particular."""
+    return stepper.state_dict() if _has_own_state_dict(stepper) else _storable(stepper.state)
 
 
 def _like(parameter: Tensor, value: Any, group: Mapping[str, Any]) -> Any:

@@ -2,13 +2,13 @@
 
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from trainer.executor.data.columns import TensorColumn
 from trainer.executor.data.edges import Inlet
-from trainer.executor.data.feed import Feed, Source
+from trainer.executor.data.feed import Feed
 from trainer.executor.network.lowering import lower
 from trainer.executor.network.modules import Layers
 from trainer.executor.runtime.process_state import precision_of
@@ -27,34 +27,34 @@ class PrefixCache:
         self._blueprint, self._layers = blueprint, layers
         #: The values that are cached.
         self.frontier = frontier
-        self._nodes = list(blueprint.graph.needed_for(frontier).walk())
+        self._modules = list(map(layers.module_for, blueprint.graph.needed_for(frontier).walk()))
+        self._versions, self._checksum = self._read_versions(), self._read_checksum()
 
     @classmethod
     def if_possible(
-        cls, blueprint: Blueprint, layers: Layers, feeds: Sequence[Feed], room: float
+        cls, blueprint: Blueprint, layers: Layers, train: Feed, valid: Feed | None, room: float
     ) -> "PrefixCache | None":
         """None, unless the values fit and the data is the same in every epoch."""
-        graph = blueprint.graph
+        graph, feeds = blueprint.graph, [train, valid] if valid else [train]
         frontier = memory.frozen_frontier(graph)
-        if not frontier or rewrites.PREFIX_CACHE in blueprint.rewrites_off:
+        augments = any(transform.changes_inputs for transform in blueprint.settings.all_transforms)
+        if not frontier or augments or rewrites.PREFIX_CACHE in blueprint.rewrites_off:
             return None
         specs = [graph.spec(ref) for ref in frontier]
         per_sample = sum(spec.size * getattr(torch, spec.dtype).itemsize for spec in specs)
         fits = per_sample * sum(map(len, feeds)) <= min(CACHE_LIMIT_BYTES, room)
-        repeatable = all(source.repeatable for feed in feeds for source in feed.sources)
+        repeatable = all(c.repeatable and not feed.stream for feed in feeds for c in feed.columns)
         # The rest of the graph must not need the data itself, as a normalizing input layer would.
         rest = graph.needed_for(graph.outputs, frontier)
-        complete = not any(port.ref.node in rest for port in blueprint.inputs)
+        if not (fits and repeatable) or any(port.ref.node in rest for port in blueprint.inputs):
+            return None
         cache = cls(blueprint, layers, frontier)
-        unfrozen = any(tensor.requires_grad for tensor in cache._tensors())
-        return cache if fits and repeatable and complete and not unfrozen else None
+        return None if any(tensor.requires_grad for tensor in cache._tensors()) else cache
 
-    def checksum(self) -> int:
-        """Of all weights that the values depend on."""
-        value = 0
-        for tensor in self._tensors():
-            value = zlib.crc32(raw_bytes(tensor), value)
-        return value
+    def is_stale(self, *, thorough: bool) -> bool:
+        """Torch counts the changes that it makes to a tensor. Others take a checksum to find."""
+        versions, self._versions = self._versions, self._read_versions()
+        return self._read_checksum() != self._checksum if thorough else versions != self._versions
 
     @torch.no_grad()
     def fill(self, feed: Feed, inlets: Mapping[Ref, Inlet], *, training: bool) -> Feed:
@@ -64,21 +64,29 @@ class PrefixCache:
         program = lower(graph, layers, list(inlets), self.frontier, adapters)
         size = memory.inference_batch(graph, settings.model.memory_budget, layers.on_cpu)
         precision = precision_of(settings.model.precision if training else "fp32", layers.device)
-        columns: list[Tensor] = []
+        sides: list[dict[str, Tensor]] = [{}, {}, {}]
         with layers.mode(training=training), precision():
-            for index, (inputs, labels) in enumerate(feed.batches(size)):
-                batch = [*program(*inputs), *labels]
-                columns = columns or [_column_for(tensor, len(feed)) for tensor in batch]
-                for column, tensor in zip(columns, batch, strict=True):
-                    column[index * size : (index + 1) * size] = tensor
-        sources, count = [Source(column) for column in columns], len(self.frontier)
-        rows = torch.arange(len(feed))
-        return replace(feed, inputs=sources[:count], labels=sources[count:], rows=rows)
+            for start in range(0, len(feed), size):
+                batch = feed[start : start + size]
+                values = dict(
+                    zip(map(str, self.frontier), program(*batch.inputs.values()), strict=True)
+                )
+                for side, tensors in zip(sides, (values, batch.labels, batch.weights), strict=True):
+                    for name, x in tensors.items():
+                        if name not in side:
+                            side[name] = torch.empty(len(feed), *x.shape[1:], dtype=x.dtype)
+                        side[name][start : start + size] = x
+        inputs, labels, weights = ({n: TensorColumn(x) for n, x in side.items()} for side in sides)
+        return Feed(inputs, labels, torch.arange(len(feed)), feed.device, weights)
 
     def _tensors(self) -> list[Tensor]:
-        modules = map(self._layers.module_for, self._nodes)
-        return [t for module in modules for t in (*module.parameters(), *module.buffers())]
+        return [t for module in self._modules for t in (*module.parameters(), *module.buffers())]
 
+    def _read_versions(self) -> list[tuple[int, int]]:
+        return [(id(tensor), tensor._version) for tensor in self._tensors()]
 
-def _column_for(batch: Tensor, samples: int) -> Tensor:
-    return torch.empty(samples, *batch.shape[1:], dtype=batch.dtype)
+    def _read_checksum(self) -> int:
+        value = 0
+        for tensor in self._tensors():
+            value = zlib.crc32(raw_bytes(tensor), value)
+        return value

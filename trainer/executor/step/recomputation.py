@@ -100,16 +100,27 @@ class _Replay:
     def _as_the_first_time(self) -> Iterator[None]:
         """With the same random numbers, and on copies of the buffers as they were."""
         random_state = _random_state(self._device)
-        buffers = [dict(module._buffers) for module in self._modules]
-        for module, earlier in zip(self._modules, self._buffers, strict=True):
-            module._buffers.update({name: tensor.clone() for name, tensor in earlier.items()})
         _set_random_state(self._device, self._random_state)
         try:
-            yield
+            with on_copies_of_buffers(self._modules, self._buffers):
+                yield
         finally:
             _set_random_state(self._device, random_state)
-            for module, current in zip(self._modules, buffers, strict=True):
-                module._buffers.update(current)
+
+
+@contextmanager
+def on_copies_of_buffers(
+    modules: Sequence[nn.Module], values: Sequence[Mapping[str, Tensor]] = ()
+) -> Iterator[None]:
+    """What the modules do to their buffers is forgotten. They may start from other `values`."""
+    own = [dict(module._buffers) for module in modules]
+    for module, buffers in zip(modules, values or own, strict=True):
+        module._buffers.update({n: x.clone() for n, x in buffers.items() if x is not None})
+    try:
+        yield
+    finally:
+        for module, originals in zip(modules, own, strict=True):
+            module._buffers.update(originals)
 
 
 def _copy_buffers(module: nn.Module) -> dict[str, Tensor]:

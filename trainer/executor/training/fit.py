@@ -1,157 +1,148 @@
-"""A whole run: its folder, its start or resumption, the loop, and the report."""
+"""A whole run, from its folder to its result."""
 
-from contextlib import ExitStack, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import torch
 
-from trainer.atomic import write_atomically
-from trainer.errors import RunError
+from trainer.errors import listing, warn
 from trainer.executor.data.feed import Feed
+from trainer.executor.data.source import Source
 from trainer.executor.runtime.process_state import keeping_freed_memory
 from trainer.executor.runtime.processes import Processes
-from trainer.executor.step.groups import Updater
-from trainer.executor.training import setup
-from trainer.executor.training.checkpoint import Checkpoint, describe_data, identify
+from trainer.executor.step.transforms import Transforms
+from trainer.executor.training.checkpoint import Checkpoint
+from trainer.executor.training.events import Events
+from trainer.executor.training.identity import describe_data, identify
 from trainer.executor.training.loop import Loop
 from trainer.executor.training.progress import ProgressDisplay
-from trainer.executor.training.state import RunState
-from trainer.plugin.training import Weights
+from trainer.executor.training.setup import Setup
+from trainer.executor.training.state import RunState, Trainee
 from trainer.realize import rewrites
-from trainer.report.page import Outcomes, render_report
 from trainer.runs.folder import RunFolder
 from trainer.runs.history import History
 
-if TYPE_CHECKING:
-    from trainer.executor.model import Model
 
-#: Without validation data, the report shows this many training rows.
-_REPORTED_TRAINING_ROWS = 256
+class Outcome(NamedTuple):
+    history: History
+    #: The run's finished epochs and updates.
+    counters: tuple[int, int]
 
 
 @torch.inference_mode(False)
 @torch.enable_grad()
 def fit(
-    model: "Model", train: Feed, valid: Feed | None, out: Path | None, *, resume: bool, quiet: bool
-) -> History:
-    blueprint, layers = model.blueprint, model.layers
-    settings = blueprint.settings.model
-    processes = Processes.join(layers.device)
+    model: Trainee, train: Feed, valid: Feed | None, out: Path | None, *, resume: bool, quiet: bool
+) -> Outcome:
+    blueprint, settings = model.blueprint, model.blueprint.settings.model
+    processes = Processes.join(model.layers.device)
     display = ProgressDisplay(settings.epochs, quiet=quiet or not processes.leads)
-    plan = setup.plan(setup.variant(blueprint, layers), len(train), processes)
-    files = RunFolder(out) if out else None
-    identity = identify(blueprint, train) if files or processes.count > 1 else {}
+    identity = identify(blueprint, train) if out or processes.count > 1 else {}
     if processes.count > 1:
         processes.refuse_differences(identity | _rest_of_job(model, valid, out))
-        processes.adopt_leaders(model.weights.values())
-    updater = Updater(setup.variant(blueprint, layers), layers)
-    run = RunState(model, updater, files, identity)
 
-    with processes.reporting_lost_contact(), ExitStack() as stack:
-        if plan.frugal or rewrites.KEEP_FREED_MEMORY not in blueprint.rewrites_off:
-            stack.enter_context(keeping_freed_memory(frugal=plan.frugal))
-        stack.enter_context(torch.random.fork_rng([layers.device] * (layers.device.type == "cuda")))
-
+    setup = Setup(blueprint, model.layers, model.data.preprocessing(), (train, valid), processes)
+    files, source = RunFolder(out) if out else None, Source(train, settings)
+    run = RunState(model, setup, source, processes, files, identity)
+    events = Events(run)
+    with _running(run) as stack:
         if files:
-            checkpoint = processes.on_leader(lambda: _claim(files, stack, resume=resume))
-            if checkpoint:
-                checkpoint = checkpoint.upgraded(model.blueprint)
-                checkpoint.refuse_changes(identity, files.path)
-                run.resume_from(checkpoint)
-            if resume:
-                display.say(_describe_resuming(files.path, checkpoint, settings.epochs))
-            if checkpoint and model.weights_from:
-                display.say(f"{model.weights_from} is not used: the checkpoint has the weights.")
-            del checkpoint  # It is as large as the weights and the optimizer together.
-
-        if dropped := settings.drop_last and len(train) % settings.batch_size:
-            display.say(f"drop_last leaves out {dropped:,} of {len(train):,} samples per epoch.")
-        feeds = [train, valid] if valid else [train]
-        learnt = model.data.preprocessing()
-        prepare = partial(setup.prepare, blueprint, layers, learnt, updater, feeds, processes)
-        loop = Loop(run, prepare, processes, display)
-        loop.start()
-        processes.on_leader(lambda: _begin(run))
+            _open_folder(run, files, identity, stack, display, resume=resume)
+        if source.dropped:
+            display.say(
+                f"drop_last leaves out {source.dropped:,} of {len(train):,} samples per epoch."
+            )
+        processes.copy_from_leader(run.result.live().values())
+        setup.refresh(run.progress.epoch + 1)
+        loop = Loop(run, events, Transforms(blueprint, train), display)
+        run.forget_kept_unless([callback.name for callback in events.callbacks])
+        events.tell("on_start")  # They may refuse the run, before anything is written.
+        run.save(afresh=True)
         earlier_epochs = len(run.history)
-        try:
+        with _ending(run, events):
             loop.run()
-        except BaseException:
-            run.settle_on_result()
-            with suppress(RunError):  # The disk may be full, and that is already being reported.
-                if processes.leads:
-                    _write_report(run, None)
-            raise
-        run.settle_on_result()
-        processes.adopt_leaders(model.weights.values())
-        processes.on_leader(lambda: _write_report(run, loop.machinery))
+            events.tell("on_end")
 
-    if run.progress.kept_epoch:
-        display.say(f"The model has the weights of epoch {run.progress.kept_epoch}, its best.")
-    model.starting_point, model.weights_from = Weights({}), None
-    model.trained = (run.progress.epoch, run.progress.step)
-    return History(run.history[earlier_epochs:])
+    if run.kept_epoch:
+        display.say(f"The model has the weights of epoch {run.kept_epoch}, its best.")
+    return Outcome(History(run.history[earlier_epochs:]), (run.progress.epoch, run.progress.step))
 
 
-def _rest_of_job(model: "Model", valid: Feed | None, out: Path | None) -> dict[str, str]:
+@contextmanager
+def _running(run: RunState) -> Iterator[ExitStack]:
+    """Changes what training needs in the process and in the model, and puts it back."""
+    layers, frugal = run.model.layers, run.setup.plan.frugal
+    with run.processes.reporting_lost_contact(), ExitStack() as stack:
+        if frugal or rewrites.KEEP_FREED_MEMORY not in run.model.blueprint.rewrites_off:
+            stack.enter_context(keeping_freed_memory(frugal=frugal))
+        gpus = [layers.device] if layers.device.type == "cuda" else []
+        stack.enter_context(torch.random.fork_rng(gpus))
+        stack.callback(layers.hold_for, None)
+        yield stack
+
+
+@contextmanager
+def _ending(run: RunState, events: Events) -> Iterator[None]:
+    """Leaves the model with the weights that its run folder has, however training ends."""
+    layers = run.model.layers
+    try:
+        yield
+    except BaseException as error:
+        layers.assign(run.result.weights)
+        events.tell_failure(error)
+        raise
+    layers.assign(run.result.weights)
+    run.processes.copy_from_leader(run.result.live().values())
+    if unsaved := layers.unsaved_weights():
+        warn(f"{listing(unsaved)} came after the layer was built, and so cannot be saved.")
+
+
+def _open_folder(
+    run: RunState,
+    files: RunFolder,
+    identity: dict[str, str],
+    stack: ExitStack,
+    display: ProgressDisplay,
+    *,
+    resume: bool,
+) -> None:
+    blueprint, source = run.model.blueprint, run.source
+    settings, samples = blueprint.settings.model, len(source.feed) - source.dropped
+
+    def claim() -> Checkpoint | None:
+        stack.enter_context(files.claimed(resume=resume))
+        exists = files.checkpoint.exists()
+        return Checkpoint.read(files.checkpoint, samples, settings.batch_size) if exists else None
+
+    checkpoint = run.processes.on_leader(claim)
+    if checkpoint is None:
+        if resume:
+            display.say(
+                f"{files.path} has no checkpoint yet, so training starts from the beginning."
+            )
+        return
+    checkpoint = checkpoint.upgraded(blueprint)
+    checkpoint.refuse_changes(identity, files.path)
+    run.resume_from(checkpoint)
+    epoch, step = run.progress.epoch, run.progress.step
+    if epoch >= settings.epochs:
+        display.say(f"{files.path} has finished epoch {epoch}. To go on, raise epochs.")
+    else:
+        display.say(f"Resuming {files.path} in epoch {epoch + 1}, after update {step}.")
+    if run.model.weights_from:
+        display.say(f"{run.model.weights_from} is not used: the checkpoint has the weights.")
+
+
+def _rest_of_job(model: Trainee, valid: Feed | None, out: Path | None) -> dict[str, str]:
     """What a resume may change, but all processes must agree on."""
-    settings, learnt = model.blueprint.settings, model.data.preprocessing()
+    settings = model.blueprint.settings
     return {
         "[model] epochs": str(settings.model.epochs),
         "[model] metrics": repr(settings.metrics),
-        "the callbacks": repr([callback.name for callback in settings.callbacks]),
+        "the callbacks": repr([callback.name for callback in settings.all_callbacks]),
         "the validation data": str(valid and describe_data(valid)),
-        "the classes": repr(list(learnt.classes)),
+        "the classes": repr(list(model.data.preprocessing().classes)),
         "whether there is a run folder": str(out is None),
     }
-
-
-def _claim(files: RunFolder, stack: ExitStack, *, resume: bool) -> Checkpoint | None:
-    stack.enter_context(files.claimed(resume=resume))
-    return Checkpoint.read(files.checkpoint) if files.checkpoint.exists() else None
-
-
-def _describe_resuming(out: Path, checkpoint: Checkpoint | None, epochs: int) -> str:
-    if checkpoint is None:
-        return f"{out} has no checkpoint yet, so training starts from the beginning."
-    progress = checkpoint.progress
-    if progress.epoch >= epochs:
-        return f"{out} has finished epoch {progress.epoch}. To go on, raise epochs."
-    return f"Resuming {out} in epoch {progress.epoch + 1}, after update {progress.step}."
-
-
-def _begin(run: RunState) -> None:
-    if run.files:
-        run.files.describe(run.model.blueprint)
-        run.model.data.preprocessing().write(run.files.preprocessing)
-    run.save(afresh=True)
-
-
-def _write_report(run: RunState, machinery: setup.Machinery | None) -> None:
-    if run.files is None:
-        return
-    config = run.files.config.read_text(encoding="utf-8")
-    page = render_report(
-        run.files.path.absolute().name,
-        run.model.blueprint,
-        config,
-        run.history,
-        run.progress.kept_epoch,
-        _outcomes(run, machinery) if machinery else None,
-    )
-    # A name that comes from a folder need not be valid Unicode.
-    write_atomically(run.files.report, page.encode(errors="replace"))
-
-
-def _outcomes(run: RunState, machinery: setup.Machinery) -> Outcomes:
-    evaluator, learnt = machinery.evaluator, run.model.data.preprocessing()
-    pairs = evaluator.last_outcomes
-    if pairs is None or run.progress.kept_epoch not in (None, run.progress.epoch):
-        pairs = evaluator.outcomes(
-            machinery.valid or machinery.train.spread(_REPORTED_TRAINING_ROWS)
-        )
-    predicted, true = pairs.flatten(1, 2).numpy()
-    rows = f"{pairs.shape[1]:,} {'validation' if machinery.valid else 'training'} samples"
-    task = learnt.tasks[run.model.blueprint.outputs[0].name]
-    return Outcomes(predicted, true, task, learnt.classes, rows)

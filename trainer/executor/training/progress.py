@@ -1,9 +1,12 @@
 """What training shows on standard error: a bar on a terminal, and a line per epoch."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from tqdm import tqdm
+
+T = TypeVar("T")
 
 
 class ProgressDisplay:
@@ -14,12 +17,12 @@ class ProgressDisplay:
         if not self._quiet:
             tqdm.write(message, file=sys.stderr)
 
-    def bar(self, epoch: int, done: int, batches: int) -> "tqdm[int]":
+    def bar(self, batches: Iterable[T], epoch: int, done: int, total: int | None) -> "tqdm[T]":
         return tqdm(
-            range(done, batches),
+            batches,
             desc=self._title(epoch),
             initial=done,
-            total=batches,
+            total=total,
             unit="batch",
             leave=False,
             disable=self._quiet or None,

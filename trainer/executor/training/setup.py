@@ -1,8 +1,7 @@
-"""Puts together what the training loop runs."""
+"""Chooses how the updates are run, and notices when that has to be chosen anew."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 
 import psutil
 
@@ -11,152 +10,153 @@ from trainer.executor.data import edges
 from trainer.executor.data.feed import Feed
 from trainer.executor.network.modules import Layers
 from trainer.executor.runtime.processes import Processes
-from trainer.executor.step.engine import Step
-from trainer.executor.step.groups import Updater
+from trainer.executor.step.engine import CompiledEngine, Engine
+from trainer.executor.step.groups import Groups
 from trainer.executor.step.objective import Head, Objective
 from trainer.executor.step.prefix_cache import PrefixCache
 from trainer.executor.training.evaluation import Evaluator
+from trainer.graph.graph import Node
 from trainer.plan import memory
 from trainer.realize import rewrites
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Preprocessing
 
 
-@dataclass(frozen=True)
-class Machinery:
-    step: Step
-    evaluator: Evaluator
-    train: Feed
-    valid: Feed | None
-    #: Whether weights or hooks have changed in a way that the rest has to be made anew for.
-    is_stale: Callable[[], bool]
-
-
 def refuse_untrainable(blueprint: Blueprint, *, has_data: bool) -> None:
     """Name all that is missing at once, before any data is read."""
-    settings = blueprint.settings
-    losses = {port.ref.node for port in blueprint.outputs if port.task}
+    settings, losses = blueprint.settings, {port.ref.node for port in blueprint.labels}
     needs_optimizer = any(
         node.trainable and node.weight_shapes and node.name not in losses
         for node in blueprint.graph.walk()
     )
     wanted = {
-        "a loss (such as loss = mse in [model])": not losses,
+        "a loss (such as loss = mse in [model])": not blueprint.terms,
         "an [optimizer]": needs_optimizer and settings.optimizer is None,
         "a [train_set]": not has_data and "train_set" not in settings.data_sets,
     }
     if missing := [what for what, is_missing in wanted.items() if is_missing]:
         raise ConfigError(f"{blueprint.config.location}: training needs {' and '.join(missing)}.")
-    for port in blueprint.outputs:
-        if not port.task:
+
+
+class Setup:
+    """The engine and the evaluator, with the feeds that they read."""
+
+    engine: Engine
+    evaluator: Evaluator
+    train: Feed
+    valid: Feed | None
+
+    def __init__(
+        self,
+        blueprint: Blueprint,
+        layers: Layers,
+        learnt: Preprocessing,
+        feeds: tuple[Feed, Feed | None],
+        processes: Processes,
+    ) -> None:
+        self._plain, self._layers, self._learnt = blueprint, layers, learnt
+        self._feeds, self._processes = feeds, processes
+        self._cache: PrefixCache | None = None
+        self._made_for: object = None
+        variant = self._variant(None)
+        self.groups = Groups(variant, layers)
+        #: For the time when every layer trains.
+        self.plan = self._plan(variant)
+
+    def refresh(self, epoch: int, *, thorough: bool = True) -> None:
+        """Before an epoch, and less thoroughly after a callback has run within one."""
+        stale = self._cache is not None and self._cache.is_stale(thorough=thorough)
+        if stale and not thorough:  # It would have to be filled again in every step.
+            self._plain = self._plain.without_rewrites(rewrites.PREFIX_CACHE)
+        stale = stale or self._circumstances(epoch) != self._made_for
+        if any(anyone for (anyone,) in self._processes.gather(stale)) if thorough else stale:
+            vars(self).pop("engine", None)  # Its DDP must let go of the weights first.
+            self._make(epoch)
+            self._made_for = self._circumstances(epoch)
+
+    def _circumstances(self, epoch: int) -> object:
+        held = [node.first_epoch > epoch for node in self._plain.graph.walk()]
+        return held, self._layers.are_watched(), list(map(id, self._layers.parameters()))
+
+    def _make(self, epoch: int) -> None:
+        layers, (train, valid), blueprint = self._layers, self._feeds, self._variant(epoch)
+        graph, settings = blueprint.graph, blueprint.settings.model
+        heads = [Head(term, layers, self._learnt) for term in blueprint.terms]
+        if self._needs_whole_batches(heads, self._plan(blueprint).slice_size):
+            blueprint = blueprint.without_rewrites(rewrites.SLICES)
+        plan, inlets = self._plan(blueprint), edges.inlets(blueprint, self._learnt)
+        inputs = {port.name: port.ref for port in blueprint.inputs}
+        room = (settings.memory_budget or math.inf) - plan.memory
+        self._cache = cache = PrefixCache.if_possible(blueprint, layers, train, valid, room)
+        if cache:
+            train = cache.fill(train, inlets, training=True)
+            valid = valid and cache.fill(valid, inlets, training=False)
+            inputs, inlets = {str(ref): ref for ref in cache.frontier}, {}
+        if settings.memory_budget is None:
+            if cache:
+                rest = graph.needed_for(graph.outputs, cache.frontier)
+                plan = self._plan(blueprint.with_graph(rest))
+            for column in [*train.columns, *(valid.columns if valid else ())]:
+                column.keep_on(layers.device)
+        objective = Objective(blueprint, layers, heads, inputs, inlets, plan.segments)
+        kind = CompiledEngine if settings.compile else Engine
+        self.engine = kind(blueprint, objective, self.groups, plan.slice_size, self._processes)
+        self.evaluator = Evaluator(
+            blueprint, layers, objective, self._learnt.tasks, self.groups.penalties
+        )
+        self.train, self.valid = train, valid
+
+    def _variant(self, epoch: int | None) -> Blueprint:
+        """The graph that is trained in an epoch. Hooks see the plain one."""
+        blueprint, layers = self._plain, self._layers
+        if layers.are_watched():
+            visible = [*rewrites.realizer_names(blueprint.registry), rewrites.PREFIX_CACHE]
+            if blueprint.settings.model.memory_budget is None:
+                visible.append(rewrites.SLICES)
+            blueprint = blueprint.without_rewrites(*visible)
+        layers.hold_for(None)
+        layers.forget_variants()
+        blueprint = blueprint.specialize("train")
+        for node in blueprint.graph.walk():
+            layers.module_for(node)
+        layers.hold_for(epoch)
+        return blueprint.with_graph(blueprint.graph.annotated(_held_in(epoch or math.inf)))
+
+    def _plan(self, blueprint: Blueprint) -> memory.Plan:
+        settings, train = blueprint.settings.model, self._feeds[0]
+        origin = blueprint.config.section("model").origin
+        samples = settings.batch_size if train.stream else min(settings.batch_size, len(train))
+        if settings.drop_last and samples < settings.batch_size:
+            message = f"drop_last leaves nothing of {samples} samples in batches of "
+            raise ConfigError(f"{message}{settings.batch_size}.", "drop_last", origin)
+        share, on_cpu = math.ceil(samples / self._processes.count), self._layers.on_cpu
+        plan = memory.plan_step(blueprint, share, on_cpu=on_cpu)
+        # The estimate is cautious, so only a clear excess is refused.
+        if on_cpu and plan.memory > 1.5 * (total := psutil.virtual_memory().total):
             raise ConfigError(
-                "nothing reads this layer, so it is an output, but it has no loss.",
-                origin=blueprint.graph[port.ref.node].origin,
+                f"training would need about {plan.memory // 10**6:,} MB, and this machine has "
+                f"{total // 10**6:,} MB. Set a memory_budget, or a smaller batch_size.",
+                "batch_size",
+                origin,
             )
+        return plan
 
-
-def plan(blueprint: Blueprint, samples: int, processes: Processes) -> memory.Plan:
-    settings = blueprint.settings.model
-    origin = blueprint.config.section("model").origin
-    if settings.drop_last and samples < settings.batch_size:
-        message = (
-            f"drop_last leaves nothing of {samples} samples in batches of {settings.batch_size}."
-        )
-        raise ConfigError(message, "drop_last", origin)
-    batch_size = math.ceil(min(settings.batch_size, samples) / processes.count)
-    on_cpu = processes.device.type == "cpu"
-    chosen = memory.plan_step(blueprint, batch_size, on_cpu=on_cpu)
-    if settings.compile and len(chosen.segments) > 1:
-        # Compiled code keeps other tensors for the backward pass than a second run would give.
-        raise ConfigError(
-            "torch.compile cannot work with a memory_budget that recomputes activations. Raise "
-            "the budget, or set compile = false.",
-            "compile",
-            origin,
-        )
-    # The estimate is cautious, so only a clear excess is refused.
-    if on_cpu and chosen.memory > 1.5 * (total := psutil.virtual_memory().total):
-        raise ConfigError(
-            f"training would need about {chosen.memory // 10**6:,} MB, and this machine has "
-            f"{total // 10**6:,} MB. Set a memory_budget, or a smaller batch_size.",
-            "batch_size",
-            origin,
-        )
-    return chosen
-
-
-def variant(blueprint: Blueprint, layers: Layers) -> Blueprint:
-    """The graph that is trained. Hooks see the plain one."""
-    if layers.are_watched():
-        visible = [*rewrites.realizer_names(blueprint.registry), rewrites.PREFIX_CACHE]
-        if blueprint.settings.model.memory_budget is None:
-            visible.append(rewrites.SLICES)
-        blueprint = blueprint.without_rewrites(*visible)
-    layers.forget_variants()
-    blueprint = blueprint.specialize("train")
-    for node in blueprint.graph.walk():
-        layers.module_for(node)
-    return blueprint
-
-
-def prepare(
-    plain: Blueprint,
-    layers: Layers,
-    preprocessing: Preprocessing,
-    updater: Updater,
-    feeds: list[Feed],
-    processes: Processes,
-) -> Machinery:
-    """`feeds` are the training rows and, if there are any, the validation rows."""
-    blueprint, watched = variant(plain, layers), layers.are_watched()
-    settings, graph = blueprint.settings.model, blueprint.graph
-    inlets = edges.inlets(blueprint, preprocessing)
-    outlets = edges.outlets(blueprint, preprocessing)
-    chosen = plan(blueprint, len(feeds[0]), processes)
-    heads = [Head(graph, layers, outlet) for outlet in outlets if outlet.port.task]
-    if _needs_whole_batches(blueprint, heads, feeds[0], chosen.slice_size, processes):
-        blueprint = blueprint.without_rewrites(rewrites.SLICES)
-        chosen = plan(blueprint, len(feeds[0]), processes)
-    room = (settings.memory_budget or math.inf) - chosen.memory
-    cache = PrefixCache.if_possible(blueprint, layers, feeds, room)
-    if cache:
-        feeds = [cache.fill(feed, inlets, training=feed is feeds[0]) for feed in feeds]
-    if cache and settings.memory_budget is None:
-        rest = replace(
-            blueprint, stages={"expand": graph.needed_for(graph.outputs, cache.frontier)}
-        )
-        chosen = plan(rest, len(feeds[0]), processes)
-    for feed in feeds if settings.memory_budget is None else ():
-        for source in feed.sources:
-            source.keep_on(layers.device)
-    objective = Objective(
-        graph, layers, cache.frontier if cache else inlets, outlets, chosen.segments
-    )
-    checksum = cache and cache.checksum()
-    return Machinery(
-        Step(blueprint, objective, updater, feeds[0], chosen.slice_size, processes),
-        Evaluator(blueprint, layers, objective, preprocessing.tasks),
-        feeds[0],
-        feeds[1] if len(feeds) > 1 else None,
-        lambda: (layers.are_watched(), cache and cache.checksum()) != (watched, checksum),
-    )
-
-
-def _needs_whole_batches(
-    blueprint: Blueprint, heads: list[Head], feed: Feed, slice_size: int, processes: Processes
-) -> bool:
-    """Whether the batch is to be cut, and a loss spans it. Cuts that were asked for are named."""
-    settings = blueprint.settings.model
-    if slice_size >= min(settings.batch_size, len(feed)):
-        return False
-    rows = feed.rows[: min(settings.batch_size, 4 * slice_size)]
-    for head, source in zip(heads, feed.labels, strict=True):
-        if head.spans_batch(source.take(rows, feed.device), slice_size):
-            cause = f"{head.node.type} needs the whole batch at once"
-            if processes.count > 1:
-                message = f"{cause}, so it trains in one process only."
-                raise ConfigError(message, origin=head.node.origin)
-            if settings.micro_batch and not head.node.weight_shapes:
-                warn(Problem(f"{cause}, and micro_batch changes its value.", head.node.origin))
+    def _needs_whole_batches(self, heads: Sequence[Head], slice_size: int) -> bool:
+        """Whether a loss spans a batch that is to be cut. A cut that was asked for is named."""
+        settings, train = self._plain.settings.model, self._feeds[0]
+        if slice_size >= min(settings.batch_size, len(train)):
+            return False
+        trial = train.spread(4 * slice_size)[:]
+        for head in (head for head in heads if head.spans_batch(trial, slice_size)):
+            node = head.term.node
+            cause = f"{node.type} needs the whole batch at once"
+            if self._processes.count > 1:
+                raise ConfigError(f"{cause}, so it trains in one process only.", origin=node.origin)
+            if settings.micro_batch and not node.weight_shapes:
+                warn(Problem(f"{cause}, and micro_batch changes its value.", node.origin))
             return True
-    return False
+        return False
+
+
+def _held_in(epoch: float) -> Callable[[Node], Node]:
+    return lambda n: n.replace(trainable=False, frozen=True) if n.first_epoch > epoch else n

@@ -5,154 +5,183 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
-import torch
 from torch import Tensor
 
 from trainer.atomic import write_atomically
 from trainer.errors import DataError
+from trainer.executor.data.source import Source
+from trainer.executor.data.splits import Data
+from trainer.executor.network.modules import Layers
+from trainer.executor.runtime.packing import on_device
+from trainer.executor.runtime.processes import Processes
 from trainer.executor.runtime.tensor_files import read_tensors, write_tensors
-from trainer.executor.step.groups import Updater
-from trainer.executor.training.checkpoint import Checkpoint, Progress
+from trainer.executor.training.checkpoint import Checkpoint, Progress, Stateful
+from trainer.executor.training.result import Result
+from trainer.executor.training.setup import Setup
 from trainer.plugin.training import Weights
+from trainer.realize.blueprint import Blueprint
 from trainer.runs.folder import RunFolder
 
-if TYPE_CHECKING:
-    from trainer.executor.model import Model
+#: Without validation data, `outcomes` has this many training rows.
+_REPORTED_TRAINING_ROWS = 256
 
-#: Far enough below float32's limit that other samples, and sums over them, stay finite too.
-_SANE_LOSS = 1e24
+
+class Trainee(Protocol):
+    """What training needs of a `Model`."""
+
+    blueprint: Blueprint
+    layers: Layers
+    data: Data
+    starting_point: Weights
+    weights_from: Path | None
 
 
 class RunState:
     """The `Run` that callbacks are given."""
 
     def __init__(
-        self, model: "Model", updater: Updater, files: RunFolder | None, identity: Mapping[str, str]
+        self,
+        model: Trainee,
+        setup: Setup,
+        source: Source,
+        processes: Processes,
+        files: RunFolder | None,
+        identity: Mapping[str, str],
     ) -> None:
-        self.model, self.files = model, files
-        self._updater, self._identity = updater, identity
-        self._kept: Mapping[str, Tensor] = {}
-        #: Weights that are known to give a sane loss, and saved ones that have yet to.
-        self._last_good = self._last_saved = self._copy_weights()
-        # A layer may well hold an infinity from the start, as in a mask.
-        self._finite = [name for name, w in self._last_good.items() if _sum(w).isfinite()]
-        self._history_lines, self._saved_epochs = "", 0
+        self.model, self.setup, self.source, self.processes = model, setup, source, processes
+        self.files, self._identity = files, identity
+        self.result = Result(model.layers)
         start = model.starting_point
         self.progress = Progress(start.epoch, start.step)
-        updater.restore(start.optimizer_state)
-        #: For each figure, whether higher is better.
-        self.directions = {"train_loss": False}
-        #: The name of the callback that is being called.
-        self.caller = ""
+        setup.groups.load_state_dict({"weights": start.optimizer_state})
+        source.load_state_dict({"pass": start.epoch, "position": 0})
+        self.history: list[dict[str, float]] = []
+        self._history_lines, self._saved_epochs = "", 0
+        #: The name of the callback that is being called, and whether its epoch has just ended.
+        self.caller, self.between_epochs = "", False
 
     @property
     def folder(self) -> Path | None:
         return self.files.path if self.files else None
 
     @property
-    def history(self) -> Sequence[Mapping[str, float]]:
-        return self.progress.history
+    def leads(self) -> bool:
+        return self.processes.leads
 
     @property
     def figure_names(self) -> Sequence[str]:
-        return list(self.directions)
+        return list(self._directions)
+
+    @property
+    def total_steps(self) -> int | None:
+        steps = self.source.steps_per_epoch
+        return steps and steps * self.model.blueprint.settings.model.epochs
+
+    @property
+    def kept_epoch(self) -> int | None:
+        return self.progress.kept_epoch
 
     @property
     def state(self) -> dict[str, Any]:
         return self.progress.callback_state
 
     def higher_is_better(self, figure: str) -> bool:
-        return self.directions[figure]
+        return self._directions[figure]
+
+    def log(self, name: str, value: float) -> None:
+        if name in (*self._directions, "epoch", "seconds"):
+            raise ValueError(f'the figure "{name}" is the run\'s own')
+        self.progress.add(name, float(value), 1)
+        if self.between_epochs:
+            total, count = self.progress.sums[name]
+            self.history[-1][name] = total / count
 
     def snapshot(self) -> Weights:
-        state = copy.deepcopy(self._updater.state())
-        return Weights(self._copy_weights(), state, self.progress.epoch, self.progress.step)
+        weights = {name: weight.clone() for name, weight in self.result.live().items()}
+        state = copy.deepcopy(self.setup.groups.state_dict()["weights"])
+        return Weights(weights, state, self.progress.epoch, self.progress.step)
 
     def keep_weights(self) -> None:
-        self._kept, self.progress.kept_epoch = self._copy_weights(), self.progress.epoch
-        self.progress.kept_by = self.caller
+        self.result.kept = self.result.copy()
+        self.progress.kept_epoch, self.progress.kept_by = self.progress.epoch, self.caller
+
+    def use_weights(self, weights: Mapping[str, Tensor]) -> None:
+        if unknown := weights.keys() - self.result.saved.keys():
+            raise ValueError(f"the model has no weight {min(unknown)}")
+        self.result.stand_ins = weights
+
+    def outcomes(self) -> tuple[Tensor, Tensor, int] | None:
+        setup, result = self.setup, self.result
+        with result.using(result.kept or result.stand_ins):
+            return setup.evaluator.outcomes(
+                setup.valid or setup.train.spread(_REPORTED_TRAINING_ROWS)
+            )
 
     def forget_kept_unless(self, callbacks: Collection[str]) -> None:
         """Without the callback that chose them, kept weights would hide all further training."""
         if self.progress.kept_by not in callbacks:
             self.state.pop(self.progress.kept_by, None)
-            self._kept, self.progress.kept_epoch, self.progress.kept_by = {}, None, ""
-
-    def weights_are_finite(self) -> bool:
-        weights = self._weights
-        sums = [_sum(weights[name]) for name in self._finite]
-        return not sums or bool(torch.stack(sums).isfinite().all())
-
-    def note_loss(self, loss: float) -> None:
-        """Of the first batch, or of the validation rows, that the saved weights have seen."""
-        if abs(loss) < _SANE_LOSS:
-            self._last_good = self._last_saved
+            self.result.kept, self.progress.kept_epoch, self.progress.kept_by = {}, None, ""
 
     def save(self, *, afresh: bool = False) -> None:
         """Remember the current weights and, with a run folder, write a checkpoint.
 
         The weights and the metrics follow it, and a kill may come in between. `afresh` mends that.
         """
-        weights = self._weights
-        self._last_saved = {
-            name: _copy_unless_same(weight, self._last_saved[name])
-            for name, weight in weights.items()
-        }
-        if self.files is None:
-            return
-        lines = "".join(json.dumps(epoch) + "\n" for epoch in self.history[self._saved_epochs :])
-        self._history_lines, self._saved_epochs = self._history_lines + lines, len(self.history)
-        self.progress.scaler_state = self._updater.scaler.state_dict()
-        state = self._updater.state(), self._updater.group_state()
-        checkpoint = Checkpoint(self.progress, self._identity, weights, self._kept, *state)
-        checkpoint.write(self.files.checkpoint, self._history_lines)
-        write_tensors(self.files.weights, self._kept or weights)
-        if afresh:
-            write_atomically(self.files.metrics, self._history_lines)
-        else:
-            self.files.append_metrics(lines)
+        self.result.remember()
+        if files := self.files:
+            self.processes.on_leader(lambda: self._write(files, afresh))
 
     def resume_from(self, checkpoint: Checkpoint) -> None:
-        self.progress, self._kept = checkpoint.progress, checkpoint.kept_weights
+        for name, part in self._parts.items():
+            part.load_state_dict(checkpoint.parts[name])
+        self.progress.callback_state = on_device(self.state, self.model.layers.device)
+        self.history = list(map(json.loads, checkpoint.history.splitlines()))
         self.model.layers.assign(checkpoint.weights)
-        self._last_good = self._last_saved = self._copy_weights()
-        if self.files and not self._kept:
+        result = self.result
+        result.kept, result.saved = checkpoint.kept_weights, result.copy()
+        result.sane = result.saved
+        if self.files and self.leads and not result.kept:
             with suppress(DataError):  # After a NaN, the result is older than the checkpoint.
-                result = read_tensors(self.files.weights)[0]
-                if result.keys() == self._last_saved.keys():
-                    self._last_good = {name: weight.clone() for name, weight in result.items()}
-        self._updater.restore(checkpoint.optimizer_state, checkpoint.optimizer_groups)
-        if self.progress.scaler_state:
-            self._updater.scaler.load_state_dict(self.progress.scaler_state)
+                stored = read_tensors(self.files.weights)[0]
+                if stored.keys() == result.saved.keys():
+                    result.sane = {name: weight.clone() for name, weight in stored.items()}
 
-    def settle_on_result(self) -> None:
-        """Leave the model with the weights that its run folder has."""
-        self.model.layers.assign(self._kept or self._last_saved)
-
-    def fall_back(self, *, write: bool) -> None:
+    def fall_back(self) -> None:
         """After a NaN. The last saved weights may be finite, and yet too large to be of use."""
-        self._last_saved = self._last_good
-        if write and self.files and not self._kept:
-            write_tensors(self.files.weights, self._last_good)
+        self.result.saved = self.result.sane
+        if self.files and self.leads:
+            write_tensors(self.files.weights, self.result.weights)
 
     @property
-    def _weights(self) -> dict[str, Tensor]:
-        """Fetched each time, since a layer or an optimizer may assign a new tensor."""
-        return self.model.weights
+    def _parts(self) -> Mapping[str, Stateful]:
+        return {"progress": self.progress, "optimizer": self.setup.groups, "source": self.source}
 
-    def _copy_weights(self) -> dict[str, Tensor]:
-        return {name: weight.clone() for name, weight in self._weights.items()}
+    @property
+    def _directions(self) -> dict[str, bool]:
+        """For each figure, whether higher is better."""
+        terms = self.model.blueprint.terms
+        losses = ["loss", *(f"{term.name}/loss" for term in terms if len(terms) > 1)]
+        directions = {f"train_{name}": False for name in losses}
+        if self.setup.valid:
+            figures = self.setup.evaluator.figures
+            directions |= {f"valid_{name}": False for name in losses}
+            directions |= {f"valid_{n}": f.metric.higher_is_better for n, f in figures.items()}
+        return directions
 
-
-def _sum(weight: Tensor) -> Tensor:
-    """It is NaN or infinite if any term is, and needs no mask the size of the weights."""
-    values = weight.to_dense()
-    return (values.abs() if values.is_complex() else values).sum(dtype=torch.float32)
-
-
-def _copy_unless_same(weight: Tensor, earlier: Tensor) -> Tensor:
-    """So frozen weights are held once, however many states are remembered."""
-    is_same = weight.layout == torch.strided and torch.equal(weight, earlier)
-    return earlier if is_same else weight.clone()
+    def _write(self, files: RunFolder, afresh: bool) -> None:
+        if afresh:
+            files.describe(self.model.blueprint)
+            self.model.data.preprocessing().write(files.preprocessing)
+        lines = "".join(json.dumps(epoch) + "\n" for epoch in self.history[self._saved_epochs :])
+        self._history_lines, self._saved_epochs = self._history_lines + lines, len(self.history)
+        parts = {name: part.state_dict() for name, part in self._parts.items()}
+        weights = self.result.live(), self.result.kept
+        Checkpoint(self._identity, *weights, parts, self._history_lines).write(files.checkpoint)
+        write_tensors(files.weights, self.result.weights)
+        if afresh:
+            write_atomically(files.metrics, self._history_lines)
+        else:
+            files.append_metrics(lines)
