@@ -1,8 +1,10 @@
-"""The report plugin."""
+"""Shows models and runs to people: the `graph` command, and each run's `report.html`."""
 
 from trainer.api import Component, hookimpl
+from trainer_report.extension import Report
+from trainer_report.graph.command import ShowGraph
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
-    return []
+    return [Report, ShowGraph]

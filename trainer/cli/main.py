@@ -16,7 +16,6 @@ from trainer.cli import arguments
 from trainer.cli.checking import Check, Convert
 from trainer.cli.describing import Describe, Plugins
 from trainer.cli.exporting import Export
-from trainer.cli.graphing import ShowGraph
 from trainer.cli.output import escaping_unprintable, say
 from trainer.cli.scaffolding import NewPlugin
 from trainer.cli.schema import Schema
@@ -27,18 +26,7 @@ from trainer.errors import ConfigError, DataError, RunError, TrainerError, Train
 from trainer.plugin.discovery import CORE, Plugin, discover
 from trainer.plugin.registry import Registry
 
-COMMANDS = (
-    Check,
-    Convert,
-    Describe,
-    Evaluate,
-    Export,
-    NewPlugin,
-    Plugins,
-    Schema,
-    ShowGraph,
-    Train,
-)
+COMMANDS = (Check, Convert, Describe, Evaluate, Export, NewPlugin, Plugins, Schema, Train)
 
 FAILED, BAD_INPUT = 1, 2
 #: As a shell reports a program that SIGINT, SIGPIPE or SIGTERM has ended.

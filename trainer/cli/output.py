@@ -4,7 +4,7 @@ import io
 import os
 import sys
 import textwrap
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 _WIDTH = 100
@@ -30,18 +30,10 @@ def say(message: object) -> None:
         print(message, file=sys.stderr)
 
 
-def table(rows: Sequence[Sequence[str]], *, indent: int = 0, right: Collection[int] = ()) -> str:
-    """Rows in aligned columns. `right` holds the indices of the columns of numbers."""
+def table(rows: Sequence[Sequence[str]], *, indent: int = 0) -> str:
+    """Rows in aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-
-    def line(row: Sequence[str]) -> str:
-        cells = (
-            cell.rjust(width) if index in right else cell.ljust(width)
-            for index, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        return " " * indent + "  ".join(cells).rstrip()
-
-    return "\n".join(map(line, rows))
+    return "\n".join(" " * indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def wrapped(text: str, indent: int, hanging: int = 2) -> str:

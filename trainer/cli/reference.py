@@ -15,7 +15,7 @@ from trainer.graph.layers import Layer
 from trainer.graph.node import Ref
 from trainer.plugin.batches import Transform
 from trainer.plugin.data import DataSet
-from trainer.plugin.formats import Extension, FileFormat
+from trainer.plugin.formats import Extension, FileFormat, Translation
 from trainer.plugin.realizers import GraphRealizer, Realizer, Rewrite
 from trainer.plugin.registry import PROPERTY, Registry
 from trainer.plugin.training import Callback, Metric, Optimizer, Scheduler
@@ -69,6 +69,9 @@ def usage(component: type[Component]) -> str:
     if issubclass(component, GraphRealizer):
         where = "Its keys stand in `[model]`" if component.declared_keys() else "It always runs"
         return f"{where}. {_order(component)}"
+    if issubclass(component, Translation):
+        suffix, _, layer = name.partition(".")
+        return f"An export to `.{suffix}` uses it for each layer of the type `{layer}`."
     places: dict[type[Component], str] = {
         Optimizer: f"`type = {name}` in `[optimizer]`.",
         Scheduler: f"`type = {name}` in `[scheduler]` (in INI, `[LearningRateScheduler]`).",
@@ -76,7 +79,7 @@ def usage(component: type[Component]) -> str:
         Callback: f"The section `[callbacks.{name}]`.",
         Transform: f"The section `[augment.{name}]`.",
         Metric: f"`metrics = {name}` in `[model]`.",
-        Extension: "Its keys stand in `[model]`.",
+        Extension: "Its keys stand in `[model]`." if component.declared_keys() else "",
         ModelSettings: "The section `[model]`.",
         FileFormat: f"Files that end in `.{name}`.",
     }
@@ -89,7 +92,7 @@ def common_keys(registry: Registry) -> str:
     return f"Every layer's section also takes `input_layers`, and the realizers' keys: {keys}."
 
 
-def ordered_keys(component: type[Component]) -> list[Key]:
+def _ordered_keys(component: type[Component]) -> list[Key]:
     """The required keys first, and those that are inherited from furthest last."""
     bases = [base for base in component.__mro__ if issubclass(base, Component)]
     return sorted(
@@ -106,7 +109,7 @@ def describe_keys(component: type[Component]) -> list[KeyText]:
             "required" if key.field.is_required() else _text(default_of(key)),
             key.field.description or "",
         )
-        for key in ordered_keys(component)
+        for key in _ordered_keys(component)
     ]
 
 

@@ -82,8 +82,9 @@ class Evaluate(Command):
 
 def _next_steps(out: Path, plugins: list[Path]) -> str:
     run = shlex.join([str(out), *(word for path in plugins for word in ("--plugin", str(path)))])
+    report = RunFolder(out).report  # A plugin writes it.
     steps = [
-        ("report", str(RunFolder(out).report)),
+        *([("report", str(report))] if report.exists() else []),
         ("predict", f"trainer predict {run} INPUT --output predictions.csv"),
         ("export", f"trainer export {run} model.onnx"),
     ]

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trainer.graph.layers import Task
-from trainer.report import charts
+from trainer.api import Task
+from trainer_report.page import charts
 
 Array = NDArray[Any]
 

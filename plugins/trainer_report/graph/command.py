@@ -2,29 +2,34 @@
 
 import json
 import math
+import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trainer.atomic import write_atomically
-from trainer.cli.command import Command
-from trainer.cli.explaining import explanation
-from trainer.cli.node_settings import settings_of, settings_text
-from trainer.cli.output import counted, say, table
-from trainer.errors import ConfigError, listing, warn
-from trainer.graph.graph import Graph, Node
-from trainer.lazy import lazy_module
-from trainer.plan import costs
-from trainer.plan.memory import plan_training
-from trainer.plugin.registry import Registry
-from trainer.realize.blueprint import Blueprint
-from trainer.runs.opening import load_blueprint
+from trainer.api import (
+    Blueprint,
+    Command,
+    ConfigError,
+    Graph,
+    Node,
+    Registry,
+    flops,
+    lazy_module,
+    listing,
+    plan_training,
+    warn,
+    write_atomically,
+)
+from trainer_report.graph.changes import explanation
+from trainer_report.graph.settings import settings_of, settings_text
+from trainer_report.graph.text import table
 
 if TYPE_CHECKING:
-    from trainer.report import drawing
+    from trainer_report.picture import drawing
 else:
-    drawing = lazy_module("trainer.report.drawing")
+    drawing = lazy_module("trainer_report.picture.drawing")
 
 
 class ShowGraph(Command):
@@ -50,16 +55,16 @@ class ShowGraph(Command):
             model = self.load_model(args, registry, trained=False)
             blueprint, shown = model.blueprint, model.for_export().blueprint
         else:
-            blueprint = load_blueprint(args.model, registry, dict(args.set), strict=args.strict)
+            blueprint = self.load_blueprint(args, registry)
             shown = blueprint.specialize("train") if args.stage else blueprint
         if args.output:
             write_atomically(args.output, drawing.draw_graph(shown.graph))
-            say(f"Wrote {args.output}.")
+            print(f"Wrote {args.output}.", file=sys.stderr)
         if args.json:
             print(json.dumps(_document(shown, explain=args.explain)))
             return
         if args.explain:
-            print(explanation(shown.changes), end="\n\n")
+            print(explanation(shown), end="\n\n")
         print(_table(shown), end="\n\n")
         if args.stage != "export":
             _print_training_memory(blueprint)
@@ -94,9 +99,8 @@ def _document(blueprint: Blueprint, *, explain: bool) -> dict[str, Any]:
 def _table(blueprint: Blueprint) -> str:
     graph = blueprint.graph
     heading = ("node", "type", "inputs", "output", "parameters", "FLOPs")
-    flops = sum(map(costs.flops, graph))
-    total = ("total", "", "", "", f"{blueprint.weight_count:,}", f"{flops:,}")
-    return table([heading, *_rows(graph, {}), total], right=(4, 5))
+    total = ("total", "", "", "", f"{blueprint.weight_count:,}", f"{sum(map(flops, graph)):,}")
+    return table([heading, *_rows(graph, {}), total], number_columns=2)
 
 
 def _rows(graph: Graph, holders: dict[str, str], indent: str = "") -> Iterator[Sequence[str]]:
@@ -104,14 +108,14 @@ def _rows(graph: Graph, holders: dict[str, str], indent: str = "") -> Iterator[S
     for node in graph.in_order():
         size = sum(map(math.prod, node.weight_shapes.values()))
         holder = holders.setdefault(node.weight_key, node.name) if size else node.name
-        flops = costs.flops(node)
+        operations = flops(node)
         yield (
             indent + node.name,
-            node.type + " (frozen)" * bool(size and not node.trainable),
+            f"{node.type} (frozen)" if size and not node.trainable else node.type,
             listing(node.inputs, 4),
             _outputs(node),
             "shared" if holder != node.name else f"{size:,}" if size else "",
-            f"{flops:,}" if flops else "",
+            f"{operations:,}" if operations else "",
         )
         if node.body:
             yield from _rows(node.body, holders, indent + "  ")
@@ -134,6 +138,6 @@ def _print_training_memory(blueprint: Blueprint) -> None:
     how = [f"batches of {batch_size:,}"]
     if plan.slice_size < batch_size:
         how.append(f"slices of {plan.slice_size:,}")
-    if len(plan.segments) > 1:
-        how.append(f"{counted(len(plan.segments) - 1, 'segment')} recomputed")
+    if (recomputed := len(plan.segments) - 1) > 0:
+        how.append(f"{recomputed:,} {'segments' if recomputed > 1 else 'segment'} recomputed")
     print(f"Training memory: about {math.ceil(plan.memory / 10**6):,} MB ({', '.join(how)}).\n")

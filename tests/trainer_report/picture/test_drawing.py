@@ -1,6 +1,6 @@
 from xml.etree import ElementTree
 
-from trainer.report.drawing import draw_graph
+from trainer_report.picture.drawing import draw_graph
 
 CONFIG = """
 [steps]

@@ -2,29 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from trainer.cli.output import table
-from trainer.config.sections import as_text
-from trainer.errors import listing
-from trainer.graph.graph import Node
-from trainer.realize.workspace import Change
+from trainer.api import Blueprint, Node, as_text, listing
+from trainer_report.graph.settings import attributes_of, spelling
+from trainer_report.graph.text import table
 
 _LONGEST_VALUE = 40
 
 
-def explanation(changes: Sequence[Change]) -> str:
+def explanation(blueprint: Blueprint) -> str:
     rows = [
         (change.realizer, node.name, str(node.origin.location), what)
-        for change in changes
-        for node, what in _steps(change)
+        for change in blueprint.changes
+        for node, what in _steps(change.removed, change.added)
     ]
     return table([("realizer", "node", "section at", "change"), *rows])
 
 
-def _steps(change: Change) -> Iterator[tuple[Node, str]]:
-    before = {node.name: node for node in change.removed}
-    kept = {node.name for added in change.added for node in (added, *(added.body or ()))}
-    yield from ((node, "removed") for node in change.removed if node.name not in kept)
-    for node in change.added:
+def _steps(removed: Sequence[Node], added: Sequence[Node]) -> Iterator[tuple[Node, str]]:
+    before = {node.name: node for node in removed}
+    remaining = {node.name for outer in added for node in (outer, *(outer.body or ()))}
+    yield from ((node, "removed") for node in removed if node.name not in remaining)
+    for node in added:
         old = before.get(node.name)
         if old is None:
             reads = f", reads {listing(node.inputs, 4)}" if node.inputs else ""
@@ -41,9 +39,10 @@ def _differences(old: Node, new: Node) -> Iterator[str]:
         yield f"reads {listing(new.inputs, 4) or 'nothing'}"
     if new.weight_key != old.weight_key:
         yield f"uses the weights of {new.weight_key}"
-    for name in ("trainable", "frozen", "clip_norm", "channels_last"):
-        if getattr(new, name) != getattr(old, name):
-            yield f"{name} = {as_text(getattr(new, name))}"
+    earlier = attributes_of(old)
+    for name, value in attributes_of(new).items():
+        if value != earlier[name]:
+            yield f"{name} = {spelling(value)}"
     for key, value in new.properties.items():
         # Realizers leave notes for each other under keys such as <layout>.
         if old.properties.get(key) != value and not key.startswith("<"):

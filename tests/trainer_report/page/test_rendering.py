@@ -1,3 +1,4 @@
+import json
 import re
 from html.parser import HTMLParser
 
@@ -81,3 +82,12 @@ def test_values_get_a_scatter_plot(load, tmp_path):
     page = Page(tmp_path / "run")
     assert "table" not in page.tags
     assert page.source.count('class="sample"') == 60
+
+
+def test_a_run_does_not_need_the_plugin(cli, load, tmp_path):
+    load(CONFIG).fit(X, Y, out=tmp_path / "run", quiet=True)
+
+    manifest = json.loads((tmp_path / "run/manifest.json").read_text())
+    assert "report" not in [plugin["name"] for plugin in manifest["plugins"]]
+    result = cli("check", "run", "--strict", "--disable-plugin", "report")
+    assert (result.status, result.err) == (0, "")

@@ -112,3 +112,43 @@ def test_a_budget_out_of_reach_still_shows_the_graph(cli, model):
     result = cli("graph", "model.ini", "--set", "model.memory_budget=1MB")
     assert "hidden" in rows(result.out)
     assert "memory_budget" in result.err
+
+
+def test_what_a_realizer_sets_on_a_node_is_shown(cli, write):
+    plugin = """
+    from trainer.api import Realizer, Reparametrization, hookimpl
+
+    class Scaled(Reparametrization):
+        name = "scaled"
+        factor: int
+
+        def additions(self, weight, shape):
+            return {}
+
+        def apply(self, weight, additions, training):
+            return self.factor * weight
+
+    class Tuned(Realizer):
+        name = "tuned"
+        tuned: bool
+
+        def realize(self, node, context):
+            changes = {"rate_scale": 0.1, "first_epoch": 3, "frozen_statistics": True}
+            return [node.replace(**changes, reparametrizations=(Scaled(factor=2),))]
+
+    @hookimpl
+    def trainer_components():
+        return [Tuned]
+    """
+    dense = "type = fully_connected | unit = 2"
+    write(f"[a] | {dense} | input_shape = 2 | tuned = true | [b] | {dense}")
+    words = "graph", "model.ini", "--plugin", write(plugin, "tuned.py")
+
+    changes, _, settings = cli(*words, "--explain").out.partition("Settings")
+
+    tuned, _, plain = settings.partition("fully_connected: b")
+    expected = ["rate_scale=0.1", "first_epoch=3", "frozen_statistics=true"]
+    for setting in (*expected, "reparametrizations=scaled(factor=2)"):
+        assert setting in tuned.split()
+        assert setting.replace("=", " = ", 1) in changes
+    assert "rate_scale" not in plain

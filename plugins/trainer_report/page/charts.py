@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 from xml.etree.ElementTree import Element
 
-from trainer.report import svg
-from trainer.report.svg import Point
+from trainer_report import svg
+from trainer_report.svg import Point
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 480, 62, 20, 18, 42
 _MOST_DOTS_ON_A_LINE = 30

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from trainer.report.charts import curves
+from trainer_report.page.charts import curves
 
 
 def draw(values):

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, count
 
-from trainer.report.svg import Point
+from trainer_report.svg import Point
 
 _ROW_GAP, _BENDING_ROW_GAP, _COLUMN_GAP, _LANE_GAP = 20, 44, 24, 16
 #: How far below a box's top an edge from a lane arrives, and one to a lane leaves.

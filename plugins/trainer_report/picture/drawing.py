@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from trainer.graph.graph import Graph, Node
-from trainer.realize.ports import is_model_input
-from trainer.report import svg
-from trainer.report.layout import Box, Edge, lay_out
+from trainer.api import Graph, InputLayer, Node
+from trainer_report import svg
+from trainer_report.picture.layout import Box, Edge, lay_out
 
 _MARGIN, _PADDING, _HEADER, _LEGEND, _CORNER, _ARROW = 16, 12, 42, 34, 8, 6
 _LONGEST_LABEL = 44
@@ -119,13 +118,13 @@ def _port_cards(body: Graph) -> dict[str, _Card]:
 
 
 def _node_card(node: Node) -> _Card:
-    style = "input" if is_model_input(node) else "layer"
+    style = "input" if isinstance(node.layer, InputLayer) and not node.inputs else "layer"
     runs = [(len(list(run)), spec) for spec, run in groupby(node.output_specs)]
     shapes = ", ".join(
         f"{spec} ({times} times)" if times > 1 else str(spec) for times, spec in runs
     )
     weights = sum(map(math.prod, node.weight_shapes.values()))
-    count = f"{weights:,} weight{'s' * (weights > 1)}" if weights else ""
+    count = {0: "", 1: "1 weight"}.get(weights, f"{weights:,} weights")
     if weights and node.weight_key != node.name:
         count += f" of {node.weight_key}"
     if weights and (node.frozen or not node.trainable):

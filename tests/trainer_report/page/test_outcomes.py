@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix, multilabel_confusion_matrix
 
-from trainer.report.outcomes import MOST_CLASSES, Outcomes, count_table, scatter_plots
+from trainer_report.page.outcomes import MOST_CLASSES, Outcomes, count_table, scatter_plots
 
 random = np.random.default_rng
 

@@ -3,7 +3,7 @@ from itertools import combinations, pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from trainer.report.layout import Box, lay_out
+from trainer_report.picture.layout import Box, lay_out
 
 
 @st.composite
