@@ -198,7 +198,7 @@ def declaring(trait, function):
         (AlongAxes((3,)), lambda x: x.cumsum(2), "mixes values along axis 2"),
         (AlongAxes((3,)), lambda x: x.flip(2).cumsum(2).flip(2), "mixes values along axis 2"),
         (AlongAxes((3,)), lambda x: x[:, :, :2], "resizes axis 2"),
-        (AddsLoss("size", 1), torch.square, "no such output"),
+        (AddsLoss("size", 1), lambda x: (x, x > 0), "no such output"),
     ],
 )
 def test_an_untrue_trait_is_caught(trait, function, complaint):
@@ -260,3 +260,43 @@ def test_unusual_layers_that_train_pass():
     check_layer(HoldsNan, "1:1:4")
     check_layer(LeavesTorch, "1:1:4", gradients=False)
     check_layer(SparseEmbedding, torch.arange(32).reshape(8, 1, 1, 4) % 5)
+
+
+class Triplet(Subject, Loss):
+    input_count = (3, 3)
+
+    def losses(self, anchor, near, far):
+        return (anchor - near).square() - (anchor - far).square()
+
+
+class Spread(Subject, Loss):
+    predicts_from = property(lambda self: 0)
+
+    def label_spec(self, inputs):
+        return None
+
+    def losses(self, x):
+        return x.square()
+
+
+class PicksOne(Subject, Loss):
+    def label_spec(self, inputs):
+        return TensorSpec([1, 1, 1], "int64")
+
+    def losses(self, outputs, labels):
+        return outputs.gather(-1, labels - 1).square()
+
+
+class AddsItsSize(Subject):
+    def declared_traits(self, inputs):
+        return [AddsLoss("size", 1)]
+
+    def forward(self, x):
+        return x.tanh(), x.square()
+
+
+def test_losses_of_other_forms_pass():
+    check_layer(Triplet, *["1:1:4"] * 3)
+    check_layer(Spread, "1:1:4")
+    check_layer(PicksOne, "1:1:4", labels=torch.tensor([[1], [4], [2]]))
+    check_layer(AddsItsSize, "1:1:4")

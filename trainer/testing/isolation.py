@@ -1,11 +1,19 @@
 """Keeps a test's result independent of what else is installed."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
 
+from trainer.diagnostics import Diagnostics
 from trainer.errors import TrainerError
+from trainer.origin import Location
 from trainer.plugin.discovery import PluginSource, discover
 from trainer.plugin.registry import Registry
+from trainer.realize.blueprint import Blueprint, make_blueprint
+from trainer.realize.reading import parse_config
+from trainer.runs.opening import load_blueprint
 
 
 def isolated_registry(*plugins: PluginSource) -> Registry:
@@ -21,6 +29,18 @@ def isolated_registry(*plugins: PluginSource) -> Registry:
             raise AssertionError(complaint) from plugin.failure
     require(not registry.clashes(), "\n".join(registry.clashes()))
     return registry
+
+
+def blueprint_of(
+    config: str | os.PathLike[str], registry: Registry, overrides: Mapping[str, Any] | None = None
+) -> Blueprint:
+    """For the CPU, from the path of a config or the text of an INI file."""
+    overrides = {"model.device": "cpu", **(overrides or {})}
+    if not isinstance(config, str) or "\n" not in config:
+        return load_blueprint(Path(config), registry, overrides)
+    diagnostics = Diagnostics()
+    parsed = parse_config(config, Location("config.ini"), registry, diagnostics)
+    return make_blueprint(parsed, registry, diagnostics, overrides)
 
 
 def require(condition: object, complaint: str) -> None:

@@ -4,26 +4,19 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import torch
 from torch import Tensor
 
-from trainer.diagnostics import Diagnostics
 from trainer.errors import suggest
 from trainer.executor.model import Model
 from trainer.graph.graph import Graph, Node
-from trainer.origin import Location
 from trainer.plugin.discovery import PluginSource
 from trainer.plugin.realizers import Context, GraphRealizer, Realizer, Rewrite, Stage
-from trainer.plugin.registry import Registry
-from trainer.realize.blueprint import Blueprint, make_blueprint
-from trainer.realize.reading import parse_config
-from trainer.runs.opening import load_blueprint
-from trainer.testing.bench import agree, run
-from trainer.testing.isolation import isolated_registry, refusals_fail, require
+from trainer.testing.isolation import blueprint_of, isolated_registry, refusals_fail, require
+from trainer.testing.layers.bench import agree, run
 
 
 def check_realizer(
@@ -51,7 +44,7 @@ def check_realizer(
     subject = f'with the realizer "{realizer.name}", the config is refused'
     with torch.random.fork_rng(devices=[]), refusals_fail(subject):
         with _watching(realizer) as calls:
-            model = _with_random_weights(Model(_load(config, registry)))
+            model = _with_random_weights(Model(blueprint_of(config, registry)))
             variant = _variant(model, realizer.stage)
         realized = variant.blueprint
         changed = any(change.realizer == realizer.name for change in realized.changes)
@@ -61,21 +54,13 @@ def check_realizer(
             once = realized.stages.get(realizer.stage, realized.graph)
             twice = component.realize(once, context)
             require(twice == once, "realizing twice differs from realizing once.")
-        again = _variant(Model(_load(config, registry)), realizer.stage).blueprint
+        again = _variant(Model(blueprint_of(config, registry)), realizer.stage).blueprint
         require(again.graph == realized.graph, "the same config gives another graph the next time.")
         require(
             agree(_predictions(model), _predictions(variant)),
             f"the model predicts other values after the {realizer.stage} stage.",
         )
     return realized.graph
-
-
-def _load(config: str | os.PathLike[str], registry: Registry) -> Blueprint:
-    if not isinstance(config, str) or "\n" not in config:
-        return load_blueprint(Path(config), registry, {"model.device": "cpu"})
-    diagnostics = Diagnostics()
-    parsed = parse_config(config, Location("config.ini"), registry, diagnostics)
-    return make_blueprint(parsed, registry, diagnostics, {"model.device": "cpu"})
 
 
 @contextmanager

@@ -12,13 +12,14 @@ from trainer.graph.layers import InputLayer, Layer, Loss
 from trainer.graph.layers_torch import spec_of
 from trainer.graph.node import Ref
 from trainer.graph.specs import TensorSpec
+from trainer.graph.traits import AddsLoss
 from trainer.plugin.discovery import PluginSource
-from trainer.testing.bench import SUBJECT, Bench, Input, agree, run
-from trainer.testing.gradients import check_gradients
 from trainer.testing.isolation import isolated_registry, refusals_fail, require
-from trainer.testing.losses import check_loss
-from trainer.testing.training import check_training
-from trainer.testing.traits import check_traits
+from trainer.testing.layers.bench import SUBJECT, Bench, Input, agree, run
+from trainer.testing.layers.gradients import check_gradients
+from trainer.testing.layers.losses import check_loss
+from trainer.testing.layers.training import check_training
+from trainer.testing.layers.traits import check_traits
 
 _BATCH_SIZES = (1, 2, 5)
 _SAMPLES, _STEPS = 4, 3
@@ -166,6 +167,8 @@ def _check_distributed(bench: Bench) -> None:
     specs = bench.node.input_specs
     if any(len(spec.shape) != 3 for spec in specs):
         return  # Only steps of C:H:W can be distributed.
+    if bench.node.trait(AddsLoss):
+        return  # No loss can be.
     blueprint = bench.blueprint(
         [TensorSpec((_STEPS, *s.shape), s.dtype) for s in specs], distribute=True
     )

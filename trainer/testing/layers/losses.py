@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from trainer.graph.layers import Loss
-from trainer.testing.bench import Bench, agree
 from trainer.testing.isolation import require
+from trainer.testing.layers.bench import Bench, agree
 
 _SAMPLES = 4
 

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from trainer.graph.traits import AddsLoss, AlongAxes, TrainingOnly
-from trainer.testing.bench import Bench, agree, run
 from trainer.testing.isolation import require
+from trainer.testing.layers.bench import Bench, agree, run
 
 _SAMPLES = 4
 

@@ -11,8 +11,8 @@ from trainer.executor.model import Model
 from trainer.executor.runtime.tensor_files import read_tensors
 from trainer.graph.layers import InputLayer, Loss
 from trainer.realize.blueprint import Blueprint
-from trainer.testing.bench import SUBJECT, Bench, agree, run
 from trainer.testing.isolation import require
+from trainer.testing.layers.bench import SUBJECT, Bench, agree, run
 
 #: In batches of two, which leaves a last one of a single sample.
 _SAMPLES = 5
@@ -39,10 +39,12 @@ def _compare_runs(bench: Bench, folder: Path, gradients: bool) -> None:
         f"the module gains {sorted(late)} while it trains, which a run would not save. Make each "
         "parameter and buffer in build.",
     )
-    opened, batch = Model(unbroken.blueprint), bench.inputs(_SAMPLES)
+    opened, batch = Model(unbroken.blueprint), bench.batch(_SAMPLES)
     opened.layers.assign(read_tensors(folder / "unbroken" / "weights.safetensors")[0])
     with torch.no_grad():
-        same = agree(run(unbroken.module, batch), run(opened.module, batch))
+        same = not opened.blueprint.outputs or agree(
+            run(unbroken.module, batch), run(opened.module, batch)
+        )
     _trained(bench, short, folder / "resumed")
     resumed = _trained(bench, whole, folder / "resumed")
     require(

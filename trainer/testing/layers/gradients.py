@@ -9,8 +9,8 @@ from torch.func import functional_call
 
 from trainer.graph.layers import Loss
 from trainer.graph.layers_torch import as_tuple
-from trainer.testing.bench import Bench
 from trainer.testing.isolation import require
+from trainer.testing.layers.bench import Bench
 
 _SAMPLES = 4
 #: Step sizes with their tolerances. The larger is for arithmetic that has only 32 bits.
@@ -47,7 +47,7 @@ def _compare(bench: Bench, dtype: torch.dtype) -> None:
     def function_of(varied: str) -> Callable[[Tensor], Tensor]:
         def function(value: Tensor) -> Tensor:
             given = {name: _copy(x, dtype) for name, x in (values | {varied: value}).items()}
-            given[varied] = _DenseGradient.apply(given[varied])
+            given[varied] = _DenseGradient.apply(given[varied])  # type: ignore[no-untyped-call]
             state = {name: buffer.clone() for name, buffer in module.named_buffers()}
             batch = tuple(given.pop(name) for name in inputs)
             torch.manual_seed(0)
