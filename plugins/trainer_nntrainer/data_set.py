@@ -10,6 +10,7 @@ from trainer.api import (
     DataRequest,
     DataSet,
     Field,
+    Loss,
     Samples,
     lazy_module,
     listing,
@@ -38,7 +39,13 @@ class RawFile(DataSet):
     def read(self, request: DataRequest) -> Samples:
         settings = request.blueprint.settings.extension(NNTrainer)
         inputs = input_order(request.blueprint, settings.input_layers)
-        ports = [*inputs, *label_order(request.blueprint, settings.label_layers)]
+        labels, graph = {port.name: port for port in request.labels}, request.blueprint.graph
+        ports = inputs + [
+            labels.get(end.name, end)
+            for end in label_order(request.blueprint, settings.label_layers)
+            # NNTrainer's files have a label for an end without a loss too.
+            if end.task or not isinstance(graph[end.ref.node].layer, Loss)
+        ]
         sizes = [port.spec.size for port in ports]
         with self.path.open("rb") as file:
             size = self.path.stat().st_size

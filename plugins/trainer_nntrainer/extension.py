@@ -7,8 +7,8 @@ from typing import Annotated
 from trainer.api import Blueprint, Callback, Config, Diagnostics, Extension, Field, Name
 from trainer_nntrainer.hints import only
 from trainer_nntrainer.order import input_order, label_order
-from trainer_nntrainer.saving import ContinueTrain, SaveBest, SaveLast
 from trainer_nntrainer.spellings import modernize
+from trainer_nntrainer.weights.saving import ContinueTrain, SaveBest, SaveLast
 
 
 class NNTrainer(Extension):

@@ -16,16 +16,18 @@ from trainer.api import (
     lazy_module,
     warn,
 )
-from trainer_nntrainer import defects
+from trainer_nntrainer.export import defects, omissions
 from trainer_nntrainer.extension import NNTrainer
-from trainer_nntrainer.layout import slots_of
+from trainer_nntrainer.weights.layout import slots_of
+from trainer_nntrainer.weights.merging import merged
 
 if TYPE_CHECKING:
     from trainer.api import Model
-    from trainer_nntrainer import bin_file, ini_file
+    from trainer_nntrainer.export import ini_file
+    from trainer_nntrainer.weights import bin_file
 else:
-    bin_file = lazy_module("trainer_nntrainer.bin_file")
-    ini_file = lazy_module("trainer_nntrainer.ini_file")
+    bin_file = lazy_module("trainer_nntrainer.weights.bin_file")
+    ini_file = lazy_module("trainer_nntrainer.export.ini_file")
 
 
 class BinWeights(WeightFormat):
@@ -47,10 +49,11 @@ class BinExport(ExportFormat):
     def write(self, model: Model, path: Path) -> None:
         blueprint, diagnostics = model.blueprint, Diagnostics()
         with atomic_path(path) as scratch:
-            weights = Weights(model.weights, {}, *_counters(model))
+            weights = Weights(merged(blueprint.graph, model.weights), {}, *_counters(model))
             bin_file.write(scratch, slots_of(blueprint.graph), weights, blueprint, moments=False)
         defects.check_weight_file(blueprint.graph, diagnostics)
         defects.check_distributed_sharing(blueprint.graph, diagnostics)
+        omissions.warn_of_foreign_layers(blueprint, diagnostics)
         if any(s.standardize or s.scale != 1 for s in blueprint.settings.data_sets.values()):
             diagnostics.warn(
                 f"{path.name} lacks the data's scale or standardize. An export to .ini has them."

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 
 from trainer.api import Blueprint, Diagnostics, Graph, Node, Port, Ref, TensorSpec
-from trainer_nntrainer import defects
-from trainer_nntrainer.draft import Draft
-from trainer_nntrainer.translation import Translator, has_own_input
+from trainer_nntrainer.export import defects
+from trainer_nntrainer.export.draft import Draft
+from trainer_nntrainer.export.omissions import changed_keys
+from trainer_nntrainer.export.translation import Translator, has_own_input
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -125,9 +126,14 @@ class _Edges:
 
 def _generated_losses(blueprint: Blueprint) -> list[str]:
     """The loss nodes that `[Model] loss` will bring back, so that they need no section."""
-    ends = (blueprint.graph[port.ref.node] for port in blueprint.outputs)
+    ends = [blueprint.graph[port.ref.node] for port in blueprint.outputs]
+    if not all(port.task for port in blueprint.outputs):
+        return []  # NNTrainer would give the other ends a loss too.
     return [
-        n.name for n in ends if n.type in _MODEL_LOSSES and n.origin.realizers[-1:] == ("loss",)
+        node.name
+        for node in ends
+        if node.type in _MODEL_LOSSES and node.origin.realizers[-1:] == ("loss",)
+        if not changed_keys(node.layer)
     ]
 
 

@@ -2,18 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from trainer.api import Blueprint, Diagnostics, Weights, atomic_path, listing
-from trainer_nntrainer import bin_file, dialect
+from trainer.api import Blueprint, Diagnostics, Scheduler, Weights, atomic_path, listing
 from trainer_nntrainer.data_set import RawFile
-from trainer_nntrainer.dialect import Keys
+from trainer_nntrainer.export import dialect, omissions
+from trainer_nntrainer.export.dialect import Keys
+from trainer_nntrainer.export.flat_model import FlatModel, flatten_model
 from trainer_nntrainer.extension import NNTrainer
-from trainer_nntrainer.flat_model import FlatModel, flatten_model
-from trainer_nntrainer.layout import slots_of
 from trainer_nntrainer.order import input_order, label_order, node_order
+from trainer_nntrainer.weights import bin_file
+from trainer_nntrainer.weights.layout import slots_of
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -22,14 +23,12 @@ _HEADER = (
     "# NNTrainer 0.6. Load the .bin file of the same name: it has the weights and constants.\n\n"
 )
 _COPIED_KEYS = ("continue_train", "memory_optimization", "fsu", "fsu_lookahead", "loss_scale")
-#: The `[model]` keys that the file says, or that NNTrainer always follows.
-_EXPRESSED_KEYS = {"epochs", "batch_size", "drop_last", "tensor_format"}
 
 
 def write(model: "Model", path: Path, counters: tuple[int, int], diagnostics: Diagnostics) -> None:
     blueprint, flat = model.blueprint, flatten_model(model, diagnostics)
     names = _section_names(flat)
-    left_out = list(_foreign_settings(blueprint))
+    left_out = [*omissions.of_settings(blueprint), *omissions.of_nodes(blueprint.graph)]
     text = dialect.write_sections(
         {
             "Model": _model_keys(blueprint, flat, names, left_out, diagnostics),
@@ -150,7 +149,10 @@ def _optimizer_sections(blueprint: Blueprint, left_out: list[str]) -> dict[str, 
         return {"Optimizer": keys, "LearningRateScheduler": schedule}
     if scheduler:
         left_out.append(f"the scheduler {scheduler.name}")
-    rate = scheduler.rate(0) if scheduler else optimizer.learning_rate
+    rate = optimizer.learning_rate
+    if scheduler:
+        follows_run = type(scheduler).rate is Scheduler.rate
+        rate = getattr(scheduler, "learning_rate", rate) if follows_run else scheduler.rate(0)
     if round(rate, 6) == rate:  # NNTrainer rounds it so in [Optimizer], but not in a scheduler.
         return {"Optimizer": {**keys, "learning_rate": rate}}
     return {"Optimizer": keys, "LearningRateScheduler": {"type": "constant", "learning_rate": rate}}
@@ -171,11 +173,6 @@ def _data_sections(blueprint: Blueprint, folder: Path, left_out: list[str]) -> d
             continue
         buffer = data_set.model_dump(include={"buffer_size"}, exclude_unset=True)
         sections[name] = {"type": "file", "path": text, **buffer}
-        left_out += ["validation_split"] * bool(data_set.validation_split)
+        if data_set.validation_split:
+            left_out.append("validation_split")
     return sections
-
-
-def _foreign_settings(blueprint: Blueprint) -> Iterator[str]:
-    settings = blueprint.settings
-    yield from settings.model.model_dump(exclude_defaults=True, exclude=_EXPRESSED_KEYS)
-    yield from (f"[callbacks.{callback.name}]" for callback in settings.callbacks)

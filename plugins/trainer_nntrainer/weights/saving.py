@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trainer.api import Callback, ConfigError, Run, atomic_path, lazy_module, warn
-from trainer_nntrainer.layout import slots_of
+from trainer_nntrainer.weights.layout import slots_of
+from trainer_nntrainer.weights.merging import merged
 
 if TYPE_CHECKING:
-    from trainer_nntrainer import bin_file
+    from trainer_nntrainer.weights import bin_file
 else:
-    bin_file = lazy_module("trainer_nntrainer.bin_file")
+    bin_file = lazy_module("trainer_nntrainer.weights.bin_file")
 
 
 class SaveLast(Callback):
@@ -29,10 +31,11 @@ class SaveLast(Callback):
             raise ConfigError(f"{self.path} cannot be written as a file.", self.name, origin)
 
     def on_epoch_end(self, run: Run) -> None:
-        blueprint = run.model.blueprint
+        blueprint, stored = run.model.blueprint, run.snapshot()
+        weights = replace(stored, tensors=merged(blueprint.graph, stored.tensors))
         with atomic_path(self.path) as scratch:
             slots = slots_of(blueprint.graph)
-            bin_file.write(scratch, slots, run.snapshot(), blueprint, moments=True)
+            bin_file.write(scratch, slots, weights, blueprint, moments=True)
 
 
 class SaveBest(SaveLast):

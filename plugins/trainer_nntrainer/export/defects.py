@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any
 
 from trainer.api import Diagnostics, Graph, Node, Ref
-from trainer_nntrainer.layout import slots_of
+from trainer_nntrainer.weights.layout import slots_of
 
 _NEED_FIXED_INPUT = ("embedding", "preprocess_l2norm", "centroid_knn")
 

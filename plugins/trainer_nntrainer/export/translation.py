@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
-from trainer.api import Diagnostics, Node, Ref, TensorSpec
-from trainer_nntrainer import defects
-from trainer_nntrainer.dialect import LAYER_KEYS, LONGEST_LINE
-from trainer_nntrainer.draft import Draft
+from trainer.api import Diagnostics, Loss, Node, Ref, TensorSpec
+from trainer_nntrainer.export import defects
+from trainer_nntrainer.export.dialect import LAYER_KEYS, LONGEST_LINE
+from trainer_nntrainer.export.draft import Draft
+from trainer_nntrainer.weights.merging import merged, own_shapes
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -33,7 +34,8 @@ _DISTRIBUTABLE = (
 class Translator:
     def __init__(self, model: "Model", draft: Draft, diagnostics: Diagnostics) -> None:
         self._draft, self._diagnostics = draft, diagnostics
-        self._graph, self._weights = model.blueprint.graph, model.weights
+        self._graph = model.blueprint.graph
+        self._weights = merged(self._graph, model.weights)
         self._batch_size = model.blueprint.settings.model.batch_size
         self._sharers = Counter(n.weight_key for n in self._graph.walk() if n.weight_shapes)
         self._refused: set[str] = set()
@@ -53,19 +55,26 @@ class Translator:
         if node.type in ("constant", "weight") and not (per_step or self._is_true_weight(node)):
             return self._as_bias(node)
         if node.type not in LAYER_KEYS:
-            hint = ". Use unroll_for in place of loop_for" * (node.type == "loop")
+            hint = ". Use unroll_for in place of loop_for" if node.type == "loop" else ""
             return self._refuse(node, f'the type "{node.type}"{hint}')
+        if isinstance(node.layer, Loss) and len(node.inputs) > 1:
+            return self._refuse(node, f"{node.type} with a second input: labels come from its data")
         return self._restate(node, inputs, per_step)
 
     def _restate(self, node: Node, inputs: Sequence[Ref], per_step: bool) -> Sequence[Ref]:
         kind, keys = _type_and_keys(node)
         for key in sorted(keys.keys() - LAYER_KEYS[kind]):
-            self._refuse(node, f'the key "{key}" on {kind}')
+            if isinstance(node.layer, Loss) and _predicts_the_same_without(node, key):
+                message = f'"{key}" is left out, so NNTrainer trains on another loss.'
+                self._diagnostics.warn(message, node.origin, key)
+                del keys[key]
+            else:
+                self._refuse(node, f'the key "{key}" on {kind}')
         for obstacle in defects.obstacles(node):
             self._refuse(node, obstacle)
         for deviation in defects.deviations(node, self._batch_size):
             self._diagnostics.warn(deviation, node.origin)
-        weights = {name: self._weights[f"{node.weight_key}.{name}"] for name in node.weight_shapes}
+        weights = {name: self._weights[f"{node.weight_key}.{name}"] for name in own_shapes(node)}
         written = node.replace(type=kind, properties=keys, inputs=self._inputs(node, inputs, keys))
         if per_step:
             written = self._over_steps(node, written)
@@ -144,6 +153,13 @@ class Translator:
 def has_own_input(node: Node) -> bool:
     """Whether the node's section has an `input_shape` in place of a connection."""
     return node.inputs == (Ref(f"{node.name}/input"),)
+
+
+def _predicts_the_same_without(loss: Node, key: str) -> bool:
+    plain = loss.layer.model_copy(update={key: type(loss.layer).model_fields[key].default})
+    spec = loss.input_specs[0]
+    probe = torch.linspace(-2, 2, spec.size).reshape(1, *spec.shape)
+    return torch.equal(loss.layer.forward(probe), plain.forward(probe))
 
 
 def _changes_nothing(node: Node, per_step: bool) -> bool:

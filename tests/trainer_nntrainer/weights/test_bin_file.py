@@ -9,7 +9,7 @@ from torch import nn
 import trainer
 from trainer.api import Layer
 from trainer_nntrainer.formats import BinWeights
-from trainer_nntrainer.layout import slots_of
+from trainer_nntrainer.weights.layout import slots_of
 
 INPUT = "[x] | type = input | input_shape = 2\n"
 DENSE = "type = fully_connected | unit = 2"

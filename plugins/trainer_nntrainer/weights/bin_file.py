@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from trainer.api import Blueprint, DataError, Weights, listing, warn
-from trainer_nntrainer.layout import Slot, slots_of
+from trainer_nntrainer.weights.layout import Slot, slots_of
 
 _FLOAT = np.dtype("<f4")
 _TAG = b"adam"
@@ -18,6 +18,7 @@ _TAG = b"adam"
 _TRAILER = struct.Struct("<II")
 #: The bits of any weight above 1e-37 make a larger number, and no run has that many epochs.
 _MOST_EPOCHS = 2**24
+_ADAMS = ("adam", "adamw")
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 _GRUS = ("gru", "grucell")
@@ -48,7 +49,7 @@ def read(path: Path, blueprint: Blueprint, *, with_progress: bool) -> Weights:
     if not with_progress:
         return Weights(tensors)
     epoch, step = counters
-    if _optimizer(blueprint) not in ("adam", "adamw"):
+    if _optimizer(blueprint) not in _ADAMS:
         return Weights(tensors, {}, epoch, step)
     state = {
         name: {"step": step, **(moments.get(name) or {m: torch.zeros_like(t) for m in _MOMENTS})}
@@ -60,10 +61,13 @@ def read(path: Path, blueprint: Blueprint, *, with_progress: bool) -> Weights:
 def write(
     path: Path, slots: Sequence[Slot], weights: Weights, blueprint: Blueprint, *, moments: bool
 ) -> None:
+    optimizer = _optimizer(blueprint)
+    if moments and optimizer not in _ADAMS and any(weights.optimizer_state.values()):
+        warn(f"a .bin file cannot hold the state of {optimizer}. To go on exactly, use --resume.")
     with path.open("wb") as file:
         for slot in slots:
             _put(file, slot, weights.tensors.get(slot.name))
-        if _optimizer(blueprint) == "adam":
+        if optimizer == "adam":
             file.write(_TAG)
             for slot in _parameters(s for s in slots if s.node.trainable) if moments else ():
                 for moment in _MOMENTS:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from trainer.api import Graph, Node, WeightShapes
 from trainer_nntrainer.order import node_order
+from trainer_nntrainer.weights.merging import own_shapes
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,7 @@ class Slot:
         return math.prod(self.shape)
 
 
-def slots_of(
-    graph: Graph, shapes_of: Callable[[Node], WeightShapes] = lambda node: node.weight_shapes
-) -> list[Slot]:
+def slots_of(graph: Graph, shapes_of: Callable[[Node], WeightShapes] = own_shapes) -> list[Slot]:
     """The stored tensors in file order. A shared one may be there more than once."""
     uses = [
         Slot(node, weight, shape, distributed)

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import trainer
-from trainer_nntrainer.saving import SaveBest, SaveLast
+from trainer_nntrainer.weights.saving import SaveBest, SaveLast
 
 MODEL = """
 [model] | loss = mse | batch_size = 2 | epochs = 2 | save_path = out/last.bin

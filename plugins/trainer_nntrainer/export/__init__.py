@@ -1,0 +1,1 @@
+"""A whole model as an INI file that NNTrainer runs."""
