@@ -5,6 +5,7 @@ from argparse import Action
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from docs import api_reference
 from trainer.cli import arguments, reference
 from trainer.cli.command import Command
 from trainer.cli.main import with_commands
@@ -21,10 +22,14 @@ PAGES = {
     "layers.md": ("Layers", ["layer"]),
     "realizers.md": ("Realizers", ["realizer"]),
     "training.md": ("Optimizers, schedulers and callbacks", ["optimizer", "scheduler", "callback"]),
-    "data.md": ("Data sets", ["data set"]),
-    "formats.md": ("File formats", ["config format", "weight format", "export format"]),
+    "data.md": ("Data sets and transforms", ["data set", "transform"]),
+    "formats.md": (
+        "File formats",
+        ["config format", "weight format", "export format", "translation"],
+    ),
     "commands.md": ("Commands", ["command"]),
 }
+API_TITLE = "The API for plugins"
 COMMAND_CONVENTIONS = """\
 Results go to standard output, and progress and messages to standard error.
 
@@ -51,7 +56,9 @@ def render_pages() -> dict[str, str]:
         pages[file] = _page(title, contents, *_introduction(file, registry), *entries)
     if kinds:
         raise LookupError(f"no page shows these kinds of component: {', '.join(kinds)}")
-    index = "\n".join(f"- [{title}]({file})" for file, (title, _) in PAGES.items())
+    pages["api.md"] = _page(API_TITLE, *api_reference.sections())
+    titles = {file: title for file, (title, _) in PAGES.items()} | {"api.md": API_TITLE}
+    index = "\n".join(f"- [{title}]({file})" for file, title in titles.items())
     hint = "`trainer describe TYPE` and `trainer COMMAND --help` show the same, for plugins too."
     return {"README.md": _page("Reference", hint, index), **pages}
 

@@ -15,8 +15,8 @@ from trainer.graph.layers import Layer
 from trainer.plugin.formats import Extension
 from trainer.plugin.realizers import GraphRealizer, Realizer
 from trainer.plugin.registry import Registry
-from trainer.plugin.training import Callback, Metric
-from trainer.realize.settings import TYPED_SECTIONS, ModelSettings
+from trainer.plugin.training import Metric
+from trainer.realize.settings import NAMED_SECTIONS, TYPED_SECTIONS, ModelSettings
 
 Json = dict[str, Any]
 
@@ -57,7 +57,10 @@ def config_schema(registry: Registry) -> Json:
         "params": {"type": "object", "description": "Defaults for the file's ${name} uses."},
         "model": _table(_keys([ModelSettings, *owners])),
         **{name: _typed(public(base), {}) for name, base in TYPED_SECTIONS.items()},
-        "callbacks": _table({name: _section(c, {}) for name, c in public(Callback).items()}),
+        **{
+            group: _table({name: _section(c, {}) for name, c in public(base).items()})
+            for group, base in NAMED_SECTIONS.items()
+        },
         "layers": {"type": "object", "additionalProperties": layer},
     }
     return {
