@@ -43,6 +43,12 @@ class Stepper(Protocol):
     def step(self) -> Any: ...
 
 
+#: The weights that train, by name.
+Parameters = Mapping[str, "nn.Parameter"]
+#: What an optimizer has built.
+Steppers = Sequence[Stepper]
+
+
 class Update(Protocol):
     """One batch, as `Optimizer.run_update` is given it."""
 
@@ -77,15 +83,15 @@ class Optimizer(Component):
         """A torch optimizer for the weights that train."""
         raise NotImplementedError(f"{type(self).__name__} needs a build or a build_named method")
 
-    def build_named(self, parameters: Mapping[str, nn.Parameter]) -> Sequence[Stepper]:
+    def build_named(self, parameters: Parameters) -> Steppers:
         """One or more torch optimizers, which share out the weights, given by name."""
         return [self.build(list(parameters.values()))]
 
-    def build_unfused(self, parameters: Mapping[str, nn.Parameter]) -> Sequence[Stepper]:
+    def build_unfused(self, parameters: Parameters) -> Steppers:
         """The same arithmetic without fused kernels, for `disable_rewrites = fused_optimizer`."""
         return self.build_named(parameters)
 
-    def run_update(self, update: Update, steppers: Sequence[Stepper]) -> None:
+    def run_update(self, update: Update, steppers: Steppers) -> None:
         """Train on one batch, with what was built."""
         update.backward()
         update.apply(*steppers)

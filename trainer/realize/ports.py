@@ -52,7 +52,13 @@ def predicting_part(graph: Graph) -> Graph:
     outputs = [ref for ref in graph.outputs if predicts(graph[ref.node])]
     nodes = tuple(map(_without_label, graph))
     is_whole = len(outputs) == len(graph.outputs) and nodes == graph.nodes
-    return graph if is_whole else graph.with_nodes(nodes).needed_for(outputs)
+    if is_whole:
+        return graph
+    part = graph.with_nodes(nodes).needed_for(outputs)
+    if any(map(is_model_input, part)):
+        return part
+    # A generator reads no input, but has to be told how many samples to make.
+    return part.with_nodes([next(filter(is_model_input, graph)), *part])
 
 
 def names_of(nodes: Sequence[Node]) -> list[str]:

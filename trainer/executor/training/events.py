@@ -46,4 +46,5 @@ class Events:
         self._run.caller = callback.name
         section = self._blueprint.config.settings.get(f"callbacks.{callback.name}")
         with blaming(type(callback), self._blueprint, section.origin if section else None):
-            return bool(getattr(callback, event)(self._run, *arguments))
+            answer = getattr(callback, event)(self._run, *arguments)
+            return event == "should_stop" and bool(answer)
