@@ -1,4 +1,4 @@
-"""Functions of single values, and dropout."""
+"""Functions of single values, and noise."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from trainer.api import (
+    AlongAxes,
     Context,
     Field,
     Footprint,
@@ -17,7 +18,7 @@ from trainer.api import (
     TrainingOnly,
     lazy_module,
 )
-from trainer_layers.bases import AnyStrides, SameShape, Weightless
+from trainer_layers.bases import AnyStrides, SameShape, Weightless, expect_shape
 
 if TYPE_CHECKING:
     from torch import nn
@@ -57,6 +58,9 @@ class Activation(AnyStrides, Weightless, PureLayer):
     def build(self, inputs: Specs) -> nn.Module:
         return activation_torch.activation_module(self.activation)
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((len(inputs[0].shape),) if self.activation == "softmax" else ())]
+
     def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
         from_output = self.activation in ("relu", "sigmoid", "tanh", "softmax")
         return Footprint(keeps_inputs=not from_output, keeps_outputs=from_output)
@@ -95,7 +99,7 @@ class Dropout(SameShape, AnyStrides, Weightless):
         return activation_torch.dropout_module(self.dropout_rate, inputs[0])
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
-        return [TrainingOnly()]
+        return [TrainingOnly(), AlongAxes()]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 0
@@ -104,4 +108,33 @@ class Dropout(SameShape, AnyStrides, Weightless):
         return Footprint(keeps_inputs=False, keeps_outputs=False, keeps=inputs[0].size)
 
 
-LAYERS = (Activation, Dropout)
+class GaussianSample(AnyStrides, Weightless):
+    """A normal draw from `mean, log_variance` in training, and the mean in inference."""
+
+    name = "gaussian_sample"
+    gives_way = True
+    input_count = (2, 2)
+    pure_in_inference = True
+
+    @property
+    def per_sample(self) -> bool:
+        return True
+
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        expect_shape(inputs[1], inputs[0].shape, "a log variance")
+        return inputs[:1]
+
+    def build(self, inputs: Specs) -> nn.Module:
+        return activation_torch.GaussianSample()
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [TrainingOnly(), AlongAxes()]
+
+    def flops(self, inputs: Specs, outputs: Specs) -> int:
+        return 0
+
+    def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
+        return Footprint(keeps_inputs=False, keeps_outputs=False, keeps=2 * inputs[0].size)
+
+
+LAYERS = (Activation, Dropout, GaussianSample)

@@ -5,7 +5,6 @@ import torch
 from torch import Tensor, nn
 
 from trainer.api import TensorSpec
-from trainer_layers.activation import Function
 
 
 class SigmoidGelu(nn.Module):
@@ -13,7 +12,7 @@ class SigmoidGelu(nn.Module):
         return x * (1.702 * x).sigmoid()
 
 
-_MODULES: dict[Function, Callable[[], nn.Module]] = {
+_MODULES: dict[str, Callable[[], nn.Module]] = {
     "none": nn.Identity,
     "relu": nn.ReLU,
     "leaky_relu": nn.LeakyReLU,
@@ -31,7 +30,7 @@ _MODULES: dict[Function, Callable[[], nn.Module]] = {
 }
 
 
-def activation_module(function: Function) -> nn.Module:
+def activation_module(function: str) -> nn.Module:
     return _MODULES[function]()
 
 
@@ -40,6 +39,15 @@ def dropout_module(rate: float, spec: TensorSpec) -> nn.Module:
         return nn.Dropout(rate)
     leading = len(spec.shape) - 3
     return OrderedDropout(rate, [*range(leading + 1), *(leading + a for a in spec.memory_order)])
+
+
+class GaussianSample(nn.Module):
+    def forward(self, mean: Tensor, log_variance: Tensor) -> Tensor:
+        if not self.training:
+            return mean
+        # `randn_like` would draw in the order of the mean's memory, which a rewrite may change.
+        noise = torch.randn(mean.shape, dtype=mean.dtype, device=mean.device)
+        return mean + (log_variance / 2).exp() * noise
 
 
 class OrderedDropout(nn.Dropout):

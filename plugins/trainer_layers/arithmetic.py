@@ -129,6 +129,36 @@ class Negative(TensorMethod):
     name = "negative"
 
 
+class Exp(TensorMethod):
+    """The exponential of each value."""
+
+    name = "exp"
+    gives_way = True
+
+
+class Log(TensorMethod):
+    """The natural logarithm of each value."""
+
+    name = "log"
+    gives_way = True
+
+
+class StopGradient(SameShape, AnyStrides, PureLayer):
+    """Passes its input on, and no gradient back."""
+
+    name = "stop_gradient"
+    gives_way = True
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.detach()
+
+    def flops(self, inputs: Specs, outputs: Specs) -> int:
+        return 0
+
+    def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
+        return Footprint(keeps_inputs=False, keeps_outputs=False, reuses_input=True)
+
+
 class Matmul(PureLayer):
     """A matrix product per channel: `C:M:K` and `C:K:N` give `C:M:N`."""
 
@@ -183,6 +213,6 @@ class ReduceSum(Reduction):
 
 LAYERS = (
     *(Addition, Add, Subtract, Multiply, Divide, Matmul),
-    *(Pow, Sqrt, Sin, Cos, Tan, Negative),
+    *(Pow, Sqrt, Sin, Cos, Tan, Negative, Exp, Log, StopGradient),
     *(ReduceMean, ReduceSum),
 )

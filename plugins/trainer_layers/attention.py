@@ -29,8 +29,9 @@ from trainer_layers.bases import (
 if TYPE_CHECKING:
     from torch import Tensor, nn
 
-    from trainer_layers import attention_torch
+    from trainer_layers import attention_torch, initializers_torch
 else:
+    initializers_torch = lazy_module("trainer_layers.initializers_torch")
     attention_torch = lazy_module("trainer_layers.attention_torch")
 
 
@@ -68,7 +69,9 @@ class Attention(AnyStrides, PureLayer):
         return [TensorSpec([1, queries, value_width])]
 
     def forward(self, query: Tensor, value: Tensor, key: Tensor | None = None) -> Tensor:
-        return attention_torch.attend(self, query, value if key is None else key, value)
+        return attention_torch.attend(
+            query, value if key is None else key, value, self.scaled_dot_product, self.causal_mask
+        )
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * inputs[1].shape[1] * (inputs[0].size + outputs[0].size)
@@ -83,6 +86,7 @@ class MultiHeadAttention(AnyStrides, Weighted):
     name = "multi_head_attention"
     input_count = (3, 4)
     pure_in_inference = True
+    gives_way = ("causal", "rotary")
 
     num_heads: Count = Field(1, description="The number of heads.")
     projected_key_dim: Count | None = Field(
@@ -90,6 +94,12 @@ class MultiHeadAttention(AnyStrides, Weighted):
     )
     projected_value_dim: Count | None = Field(None, description="Per head. By default, the key's.")
     output_shape: Count | None = Field(None, description="A width. By default, the query's.")
+    causal: bool = Field(False, description="Hide the keys that come after the query.")
+    rotary: bool = Field(
+        False,
+        description="Rotary positions: turn each head's queries and keys by their step. "
+        "Value `i` of a head pairs with `i + width / 2`, and the base is 10,000.",
+    )
     dropout_rate: float = Field(0, ge=0, lt=1, description="For the attention weights.")
     return_attention_weight: Literal["none", "before", "after"] = Field(
         "none", description="Give the weights, before or after the dropout, as output 1."
@@ -115,6 +125,9 @@ class MultiHeadAttention(AnyStrides, Weighted):
             raise ConfigError(message, "num_heads")
         keys = self.num_heads * self.projected_key_dim if self.projected_key_dim else query
         values = self.num_heads * self.projected_value_dim if self.projected_value_dim else keys
+        if self.rotary and keys // self.num_heads % 2:
+            message = f"rotary needs heads of an even width, not {keys // self.num_heads}."
+            raise ConfigError(message, "rotary")
         return {
             "query": (keys, query),
             "key": (keys, key),
@@ -148,7 +161,10 @@ class MultiHeadAttention(AnyStrides, Weighted):
         return super().penalty(weight if "bias_decay" in self.model_fields_set else "weight")
 
     def build(self, inputs: Specs) -> nn.Module:
-        return attention_torch.MultiHeadAttention(self, inputs)
+        module = attention_torch.MultiHeadAttention(self, inputs)
+        is_set = "bias_initializer" in self.model_fields_set
+        update = {} if is_set else {"bias_initializer": self.weight_initializer}
+        return initializers_torch.initialize_matrices(module, self.model_copy(update=update))
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         queries, keys = inputs[0].shape[1], inputs[1].shape[1]
@@ -190,7 +206,8 @@ class MolAttention(Weighted, PureLayer):
         return {**hidden, "mixture.weight": (3 * self.mol_k, self.unit)}
 
     def build(self, inputs: Specs) -> nn.Module:
-        return attention_torch.MolAttention(self, inputs)
+        module = attention_torch.MolAttention(inputs, self.unit, self.mol_k, not self.disable_bias)
+        return initializers_torch.initialize_matrices(module, self)
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * (self.unit * (inputs[0].size + 3 * self.mol_k) + inputs[1].size)

@@ -1,10 +1,26 @@
+from typing import Literal, Protocol
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from trainer.api import Specs
-from trainer_layers import attention
-from trainer_layers.initializers_torch import initialize_matrices
+from trainer_layers.padding.masks_torch import first_steps
+
+#: The score of a hidden key. Unlike minus infinity, it leaves no row of weights as NaN.
+_HIDDEN = -1e30
+
+
+class Heads(Protocol):
+    num_heads: int
+    disable_bias: bool
+    causal: bool
+    rotary: bool
+    dropout_rate: float
+    return_attention_weight: Literal["none", "before", "after"]
+    average_attention_weight: bool
+
+    def projections(self, inputs: Specs) -> dict[str, tuple[int, int]]: ...
 
 
 class PositionalEncoding(nn.Module):
@@ -18,39 +34,72 @@ class PositionalEncoding(nn.Module):
         self.register_buffer("codes", codes.float(), persistent=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.codes
+        return x + first_steps(self.codes, -2, x.shape[-2])
 
 
-def attend(layer: attention.Attention, query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    scale = None if layer.scaled_dot_product else 1.0
+class Rotation(nn.Module):
+    cosines: Tensor
+    sines: Tensor
+
+    def __init__(self, steps: int, width: int) -> None:
+        super().__init__()
+        columns = torch.arange(0, width, 2, dtype=torch.float64)
+        angles = torch.arange(steps)[:, None] / 10000 ** (columns / width)
+        self.register_buffer("cosines", angles.cos().float(), persistent=False)
+        self.register_buffer("sines", angles.sin().float(), persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        cos, sin = self.cosines[: x.shape[-2]], self.sines[: x.shape[-2]]
+        first, second = x.chunk(2, -1)
+        return torch.cat([first * cos - second * sin, second * cos + first * sin], -1)
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, scaled: bool, causal: bool) -> Tensor:
     return functional.scaled_dot_product_attention(
-        query, key, value, is_causal=layer.causal_mask, scale=scale
+        query, key, value, is_causal=causal, scale=None if scaled else 1.0
     )
 
 
+def _hide_later(query: Tensor, key: Tensor) -> Tensor:
+    """What to add to the scores, so that no query sees a key after it."""
+    return query.new_full((query.shape[-2], key.shape[-2]), _HIDDEN, dtype=torch.float32).triu(1)
+
+
 class MultiHeadAttention(nn.Module):
-    def __init__(self, layer: attention.MultiHeadAttention, inputs: Specs) -> None:
+    # The defaults are for modules that were pickled without these.
+    causal = rotary = False
+
+    def __init__(self, layer: Heads, inputs: Specs) -> None:
         super().__init__()
-        self.layer = layer
+        self.layer, self.causal, self.rotary = layer, layer.causal, layer.rotary
         projections = layer.projections(inputs)
         self.query, self.key, self.value, self.output = (
             nn.Linear(width, rows, bias=not layer.disable_bias)
             for rows, width in projections.values()
         )
-        self.scale = (projections["key"][0] // layer.num_heads) ** -0.5
-        if "bias_initializer" not in layer.model_fields_set:
-            layer = layer.model_copy(update={"bias_initializer": layer.weight_initializer})
-        initialize_matrices(self, layer)
+        head_width = projections["key"][0] // layer.num_heads
+        self.scale = head_width**-0.5
+        if self.rotary:
+            self.rotate = Rotation(max(spec.shape[1] for spec in inputs[:2]), head_width)
 
     def forward(
         self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
     ) -> Tensor | tuple[Tensor, Tensor]:
         layer = self.layer
         query, key, value = map(self._split, (self.query(query), self.key(key), self.value(value)))
+        if self.rotary:
+            query, key = self.rotate(query), self.rotate(key)
+        if mask is not None:
+            mask = first_steps(first_steps(mask, -2, query.shape[-2]), -1, key.shape[-2])
+        is_fused = layer.return_attention_weight == "none"
+        if self.causal and not (is_fused and mask is None):
+            later = _hide_later(query, key)
+            mask = later if mask is None else mask + later
         rate = layer.dropout_rate if self.training else 0.0
-        if layer.return_attention_weight == "none":
+        if is_fused:
+            is_causal = self.causal and mask is None
             return self._join(
-                functional.scaled_dot_product_attention(query, key, value, mask, rate)
+                functional.scaled_dot_product_attention(query, key, value, mask, rate, is_causal)
             )
         scores = query @ key.transpose(-2, -1) * self.scale
         before = (scores if mask is None else scores + mask).softmax(-1)
@@ -71,11 +120,10 @@ class MultiHeadAttention(nn.Module):
 class MolAttention(nn.Module):
     positions: Tensor
 
-    def __init__(self, layer: attention.MolAttention, inputs: Specs) -> None:
+    def __init__(self, inputs: Specs, unit: int, components: int, bias: bool) -> None:
         super().__init__()
-        self.hidden = nn.Linear(inputs[0].size, layer.unit, bias=not layer.disable_bias)
-        self.mixture = nn.Linear(layer.unit, 3 * layer.mol_k, bias=False)
-        initialize_matrices(self, layer)
+        self.hidden = nn.Linear(inputs[0].size, unit, bias=bias)
+        self.mixture = nn.Linear(unit, 3 * components, bias=False)
         positions = torch.arange(1.0, inputs[1].shape[1] + 1)[:, None]
         self.register_buffer("positions", positions, persistent=False)
 

@@ -46,7 +46,8 @@ def _suits_convolution(layer: Convolution, image: TensorSpec, output: TensorSpec
     window, (channels, _, width) = layer.window(image), image.chw
     # oneDNN gathers the cells of a strided 1x1 filter in whole blocks, and overruns fewer channels.
     overruns = window.size == (1, 1) and window.stride != (1, 1) and channels % _CHANNEL_BLOCK > 0
-    is_common = window.dilation == (1, 1) and not isinstance(layer, Conv2dTranspose)
+    is_dense = window.dilation == (1, 1) and layer.groups == 1
+    is_common = is_dense and not isinstance(layer, Conv2dTranspose)
     return is_common and not overruns and width > 1 and _is_unambiguous(output)
 
 

@@ -34,7 +34,14 @@ CHANNELS_LAST = (2, 3, 1)
 
 
 class Convolution(Weighted, PureLayer):
+    gives_way = ("groups",)
+
     filters: Count = Field(description="The channels of the output.")
+    groups: Count = Field(
+        1,
+        description="Splits the channels and the filters into groups that do not meet. "
+        "With a group for each channel, it is depthwise.",
+    )
 
     @abstractmethod
     def window(self, image: TensorSpec) -> Window: ...
@@ -44,7 +51,14 @@ class Convolution(Weighted, PureLayer):
         return [TensorSpec([self.filters, *lengths], memory_order=CHANNELS_LAST)]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
-        return self.affine_shapes((self.filters, inputs[0].shape[0], *self.window(inputs[0]).size))
+        channels = inputs[0].shape[0]
+        if channels % self.groups or self.filters % self.groups:
+            message = (
+                f"groups = {self.groups} must divide the filters and the channels of {{inputs}}."
+            )
+            raise ConfigError(message, "groups")
+        size = self.window(inputs[0]).size
+        return self.affine_shapes((self.filters, channels // self.groups, *size))
 
     def build(self, inputs: Specs) -> nn.Module:
         return convolution_torch.convolve(self, inputs[0])
@@ -108,17 +122,18 @@ class Conv2dTranspose(Conv2d):
         return [TensorSpec([self.filters, *lengths], memory_order=CHANNELS_LAST)]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
-        weight = (inputs[0].shape[0], self.filters, *self.kernel_size)
+        weight = (inputs[0].shape[0], self.filters // self.groups, *self.kernel_size)
         return {**super().weight_shapes(inputs), "weight": weight}
 
     def build(self, inputs: Specs) -> nn.Module:
         return convolution_torch.convolve_transposed(self, inputs[0])
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
-        return [Affine(1, 1, "disable_bias")]
+        # With groups, one slice of the weight serves a filter of each group.
+        return [Affine(1, 1, "disable_bias")] if self.groups == 1 else []
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
-        return 2 * inputs[0].size * self.filters * math.prod(self.kernel_size)
+        return 2 * inputs[0].size * self.filters // self.groups * math.prod(self.kernel_size)
 
 
 LAYERS = (Conv1d, Conv2d, Conv2dTranspose)

@@ -54,7 +54,10 @@ class FullyConnected(AnyStrides, Weighted, PureLayer):
         return {**self.affine_shapes((self.unit, width)), **lora}
 
     def build(self, inputs: Specs) -> nn.Module:
-        return dense_torch.linear(self, inputs[0].shape[-1])
+        linear = dense_torch.linear(self, inputs[0].shape[-1], self.unit)
+        if self.lora_rank:
+            return dense_torch.LowRankLinear(linear, self.lora_rank, self.lora_scale)
+        return linear
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
         if self.lora_rank:
@@ -92,7 +95,7 @@ class Embedding(AnyStrides, Weighted, PureLayer):
         return {"weight": (self.in_dim, self.out_dim)}
 
     def build(self, inputs: Specs) -> nn.Module:
-        return dense_torch.Embedding(self)
+        return dense_torch.Embedding(self.in_dim, self.out_dim, self.weight_initializer)
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 0

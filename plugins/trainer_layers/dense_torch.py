@@ -2,15 +2,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer_layers import dense
+from trainer_layers.bases import Initializer, Weighted
 from trainer_layers.indices_torch import as_indices
 from trainer_layers.initializers_torch import initialize, initialize_matrices, parameter
 
 
-def linear(layer: dense.FullyConnected, width: int) -> nn.Module:
-    base = nn.Linear(width, layer.unit, bias=not layer.disable_bias)
-    initialize_matrices(base, layer)
-    return LowRankLinear(base, layer.lora_rank, layer.lora_scale) if layer.lora_rank else base
+def linear(layer: Weighted, width: int, unit: int) -> nn.Linear:
+    module = nn.Linear(width, unit, bias=not layer.disable_bias)
+    initialize_matrices(module, layer)
+    return module
 
 
 class LowRankLinear(nn.Module):
@@ -28,9 +28,9 @@ class LowRankLinear(nn.Module):
 
 
 class Embedding(nn.Module):
-    def __init__(self, layer: dense.Embedding) -> None:
+    def __init__(self, count: int, width: int, initializer: Initializer) -> None:
         super().__init__()
-        self.weight = parameter((layer.in_dim, layer.out_dim), layer.weight_initializer)
+        self.weight = parameter((count, width), initializer)
 
     def forward(self, x: Tensor) -> Tensor:
         ids = as_indices(x[:, 0], self.weight.shape[0], "in_dim")

@@ -1,12 +1,29 @@
 from collections.abc import Sequence
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from trainer.api import TensorSpec
+from trainer_layers.bases import Initializer
 from trainer_layers.initializers_torch import initialize
-from trainer_layers.normalization import BatchNormalization, LayerNormalization
+
+
+class Centring(Protocol):
+    epsilon: float
+    gamma_initializer: Initializer
+    beta_initializer: Initializer
+
+
+class PerFeature(Centring, Protocol):
+    def feature_axis(self, spec: TensorSpec) -> int: ...
+
+
+class Moving(PerFeature, Protocol):
+    momentum: float
+    moving_mean_initializer: Initializer
+    moving_variance_initializer: Initializer
 
 
 class BatchNorm(nn.Module):
@@ -15,7 +32,7 @@ class BatchNorm(nn.Module):
     running_mean: Tensor
     running_var: Tensor
 
-    def __init__(self, layer: BatchNormalization, spec: TensorSpec) -> None:
+    def __init__(self, layer: Moving, spec: TensorSpec) -> None:
         super().__init__()
         self.axis, self.epsilon = layer.feature_axis(spec), layer.epsilon
         self.rate = 1 - layer.momentum
@@ -58,6 +75,36 @@ class BatchNorm(nn.Module):
         return y
 
 
+class GroupNorm(nn.Module):
+    def __init__(self, layer: PerFeature, spec: TensorSpec, groups: int) -> None:
+        super().__init__()
+        self.axis, self.groups, self.epsilon = layer.feature_axis(spec), groups, layer.epsilon
+        length, fans = spec.shape[self.axis - 1], _kept_axes(spec, [self.axis])
+        self.weight = nn.Parameter(initialize(torch.empty(length), layer.gamma_initializer, fans))
+        self.bias = nn.Parameter(initialize(torch.empty(length), layer.beta_initializer, fans))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.transpose(1, self.axis)
+        # With fewer than four axes, the kernel has no memory layout to guess.
+        y = torch.group_norm(x.flatten(2), self.groups, self.weight, self.bias, self.epsilon)
+        return y.reshape_as(x).transpose(1, self.axis)
+
+
+class RmsNorm(nn.Module):
+    def __init__(
+        self, spec: TensorSpec, axes: Sequence[int], epsilon: float, initializer: Initializer
+    ) -> None:
+        super().__init__()
+        self.axes, self.epsilon, self.shape = tuple(axes), epsilon, _kept_axes(spec, axes)
+        scale = torch.empty([spec.shape[axis - 1] for axis in axes])
+        self.weight = nn.Parameter(initialize(scale, initializer, self.shape))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.weight.dtype)  # Squares overflow in half precision.
+        mean_square = x.square().mean(self.axes, keepdim=True)
+        return x * (mean_square + self.epsilon).rsqrt() * self.weight.reshape(self.shape)
+
+
 class LayerNormOverAxes(nn.LayerNorm):
     """For axes that are not the last ones."""
 
@@ -68,8 +115,7 @@ class LayerNormOverAxes(nn.LayerNorm):
         return super().forward(x.movedim(self.axes, last)).movedim(last, self.axes)
 
 
-def layer_norm(layer: LayerNormalization, spec: TensorSpec) -> nn.Module:
-    axes = layer.axes
+def layer_norm(layer: Centring, spec: TensorSpec, axes: Sequence[int]) -> nn.Module:
     shape = [spec.shape[axis - 1] for axis in axes]
     if axes[0] == 4 - len(axes):
         module = nn.LayerNorm(shape, layer.epsilon)

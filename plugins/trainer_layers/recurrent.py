@@ -22,8 +22,9 @@ from trainer_layers.bases import AnyStrides, Weighted, expect_shape, sequence_sh
 if TYPE_CHECKING:
     from torch import nn
 
-    from trainer_layers import recurrent_torch
+    from trainer_layers import initializers_torch, recurrent_torch
 else:
+    initializers_torch = lazy_module("trainer_layers.initializers_torch")
     recurrent_torch = lazy_module("trainer_layers.recurrent_torch")
 
 _NEGLIGIBLE_RATE = 0.001
@@ -42,6 +43,15 @@ class Recurrent(AnyStrides, Weighted):
     dropout_rate: float = Field(
         0, ge=0, lt=1, description="Drops out each step's state, in training. Up to 0.001 is none."
     )
+
+    @property
+    def activations(self) -> tuple[str, str | None]:
+        """For the state, and for the gates if there are any."""
+        return self.hidden_state_activation, None
+
+    @property
+    def resets_after(self) -> bool:
+        return False
 
     @property
     def dropout(self) -> float:
@@ -80,6 +90,10 @@ class Recurrent(AnyStrides, Weighted):
 class Gated(Recurrent):
     recurrent_activation: Function = Field("sigmoid", description="For the gates.")
 
+    @property
+    def activations(self) -> tuple[str, str | None]:
+        return self.hidden_state_activation, self.recurrent_activation
+
 
 class LstmFamily(Gated):
     gates, states = 4, 2
@@ -89,6 +103,10 @@ class GruFamily(Gated):
     gates = 3
 
     reset_after: bool = Field(True, description="Apply the reset gate after the state's matrix.")
+
+    @property
+    def resets_after(self) -> bool:
+        return self.reset_after
 
 
 class OverSequence(Recurrent):
@@ -104,15 +122,17 @@ class OverSequence(Recurrent):
             cell=_CELLS[self.gates],
             unit=self.unit,
             activation=self.hidden_state_activation,
-            gate_activation=self.recurrent_activation if isinstance(self, Gated) else None,
+            gate_activation=self.activations[1],
             bidirectional=len(self.directions) == 2,
-            reset_after=isinstance(self, GruFamily) and self.reset_after,
+            reset_after=self.resets_after,
             return_sequences=self.return_sequences,
         )
         return [trait]
 
     def build(self, inputs: Specs) -> nn.Module:
-        return recurrent_torch.OverSequence(self, inputs)
+        return initializers_torch.initialize_matrices(
+            recurrent_torch.OverSequence(self, inputs), self
+        )
 
 
 class Cell(Recurrent):
@@ -125,7 +145,7 @@ class Cell(Recurrent):
         return [state.with_order() for state in inputs[1:]]
 
     def build(self, inputs: Specs) -> nn.Module:
-        return recurrent_torch.Cell(self, inputs)
+        return initializers_torch.initialize_matrices(recurrent_torch.Cell(self, inputs), self)
 
 
 class Rnn(OverSequence):
@@ -189,7 +209,9 @@ class ZoneoutLstmCell(LstmCell):
 
     def build(self, inputs: Specs) -> nn.Module:
         rates = self.hidden_state_zoneout_rate, self.cell_state_zoneout_rate
-        return recurrent_torch.Cell(self, inputs, rates)
+        return initializers_torch.initialize_matrices(
+            recurrent_torch.Cell(self, inputs, rates), self
+        )
 
 
 LAYERS = (Rnn, Gru, Lstm, RnnCell, GruCell, LstmCell, ZoneoutLstmCell)

@@ -1,28 +1,49 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Protocol, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from trainer.api import Specs
-from trainer_layers import recurrent
+from trainer.api import Specs, WeightShapes
 from trainer_layers.activation_torch import activation_module
-from trainer_layers.initializers_torch import initialize_matrices
 
 State = tuple[Tensor, ...]
+_GRU_GATES, _LSTM_GATES = 3, 4
+
+
+class Recurrence(Protocol):
+    gates: ClassVar[int]
+    states: ClassVar[int]
+    unit: int
+    disable_bias: bool
+    integrate_bias: bool
+
+    @property
+    def activations(self) -> tuple[str, str | None]: ...
+    @property
+    def resets_after(self) -> bool: ...
+    @property
+    def dropout(self) -> float: ...
+    @property
+    def directions(self) -> Sequence[str]: ...
+    def weight_shapes(self, inputs: Specs) -> WeightShapes: ...
+
+
+class SequenceRecurrence(Recurrence, Protocol):
+    return_sequences: bool
 
 
 class _Recurrent(nn.Module):
-    def __init__(self, layer: recurrent.Recurrent, inputs: Specs) -> None:
+    def __init__(self, layer: Recurrence, inputs: Specs) -> None:
         super().__init__()
         self.layer = layer
         for name, shape in layer.weight_shapes(inputs).items():
             self.register_parameter(name, nn.Parameter(torch.empty(shape)))
-        initialize_matrices(self, layer)
-        self.activation = activation_module(layer.hidden_state_activation)
-        if isinstance(layer, recurrent.Gated):
-            self.gate = activation_module(layer.recurrent_activation)
+        for_state, for_gates = layer.activations
+        self.activation = activation_module(for_state)
+        if for_gates:
+            self.gate = activation_module(for_gates)
 
     def affine(self, side: str, direction: str = "") -> tuple[Tensor, Tensor | None]:
         """The matrix and the bias for the input (`ih`) or for the state (`hh`)."""
@@ -32,9 +53,9 @@ class _Recurrent(nn.Module):
     def advance(self, projected: Tensor, state: State, direction: str = "") -> State:
         """One step. `projected` is the input after its matrix."""
         weight, bias = self.affine("hh", direction)
-        if isinstance(self.layer, recurrent.GruFamily):
-            state = (self._gru(projected, state[0], weight, bias, self.layer.reset_after),)
-        elif isinstance(self.layer, recurrent.LstmFamily):
+        if self.layer.gates == _GRU_GATES:
+            state = (self._gru(projected, state[0], weight, bias, self.layer.resets_after),)
+        elif self.layer.gates == _LSTM_GATES:
             state = self._lstm(projected + functional.linear(state[0], weight, bias), state[1])
         else:
             state = (self.activation(projected + functional.linear(state[0], weight, bias)),)
@@ -63,7 +84,7 @@ class _Recurrent(nn.Module):
 
 
 class Cell(_Recurrent):
-    def __init__(self, layer: recurrent.Cell, inputs: Specs, zoneout: Sequence[float] = ()) -> None:
+    def __init__(self, layer: Recurrence, inputs: Specs, zoneout: Sequence[float] = ()) -> None:
         super().__init__(layer, inputs)
         self.zoneout = zoneout
 
@@ -78,11 +99,11 @@ class Cell(_Recurrent):
 
 
 class OverSequence(_Recurrent):
-    layer: recurrent.OverSequence
+    layer: SequenceRecurrence
     #: On a GPU, what stands for the second bias under `integrate_bias`, by direction.
     zero_biases: dict[str, Tensor]
 
-    def __init__(self, layer: recurrent.OverSequence, inputs: Specs) -> None:
+    def __init__(self, layer: SequenceRecurrence, inputs: Specs) -> None:
         super().__init__(layer, inputs)
         self.steps, self.kernel = inputs[0].shape[1], _torch_kernel(layer)
 
@@ -156,12 +177,13 @@ class OverSequence(_Recurrent):
         return torch.stack([states[step] for step in range(self.steps)])
 
 
-def _torch_kernel(layer: recurrent.Recurrent) -> Callable[..., Any] | None:
+def _torch_kernel(layer: Recurrence) -> Callable[..., Any] | None:
     """Torch's fused function with the same arithmetic, if there is one."""
-    if not isinstance(layer, recurrent.Gated):
-        return {"tanh": torch.rnn_tanh, "relu": torch.rnn_relu}.get(layer.hidden_state_activation)
-    if (layer.hidden_state_activation, layer.recurrent_activation) != ("tanh", "sigmoid"):
+    for_state, for_gates = layer.activations
+    if for_gates is None:
+        return {"tanh": torch.rnn_tanh, "relu": torch.rnn_relu}.get(for_state)
+    if (for_state, for_gates) != ("tanh", "sigmoid"):
         return None
-    if isinstance(layer, recurrent.GruFamily):
-        return torch.gru if layer.reset_after else None
+    if layer.gates == _GRU_GATES:
+        return torch.gru if layer.resets_after else None
     return torch.lstm

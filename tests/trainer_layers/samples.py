@@ -3,6 +3,7 @@ from trainer.api import Layer
 from trainer.testing import isolated_registry
 
 FUNCTIONS = isolated_registry().get(Layer, "activation").declared_keys()["activation"].choices
+CONVOLUTIONS = ("conv2d", "conv2dtranspose")
 
 LAYERS = [
     *(sample("activation", ROW, activation=function) for function in FUNCTIONS),
@@ -13,6 +14,16 @@ LAYERS = [
     *(sample(name, SEQUENCE, unit=3) for name in ("rnn", "gru", "lstm")),
     *(sample(name, SEQUENCE, unit=3, dropout_rate=0.3) for name in ("rnn", "gru", "lstm")),
     *(sample(name, "1:1:2", ROW, unit=4) for name in ("rnncell", "grucell")),
+    *(sample(name, IMAGE, filters=8, kernel_size=2, groups=4) for name in CONVOLUTIONS),
+    sample("conv1d", "4:1:7", filters=2, kernel_size=3, groups=2),
+    sample("exp", ROW),
+    sample("log", POSITIVE),
+    sample("gaussian_sample", ROW, ROW),
+    sample("group_normalization", IMAGE, groups=2),
+    sample("group_normalization", SEQUENCE, groups=2),
+    sample("multi_head_attention", *[SEQUENCE] * 3, num_heads=2, rotary=True, causal=True),
+    sample("rms_normalization", IMAGE, axis=[1, 3]),
+    sample("stop_gradient", ROW, gradients=False),
     sample("addition", ROW, ROW, ROW),
     sample("attention", SEQUENCE, "1:5:4", scaled_dot_product=True),
     sample("attention", SEQUENCE, "1:3:2", SEQUENCE, causal_mask=True),

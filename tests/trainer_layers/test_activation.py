@@ -35,3 +35,15 @@ def test_dropout_zeroes_its_share_and_scales_the_rest_in_training_only(build):
     assert y.unique().tolist() == [0, 1.25]
     assert (y == 0).float().mean() == pytest.approx(0.2, abs=0.02)
     assert module.eval()(x).equal(x)
+
+
+def test_a_gaussian_sample_is_reparametrized_and_in_inference_the_mean(build):
+    module = build("gaussian_sample", (1, 1, 4), (1, 1, 4))
+    mean, log_variance = (torch.randn(3, 1, 1, 4, requires_grad=True) for _ in range(2))
+    results = []
+    for draw in (module, lambda m, v: torch.distributions.Normal(m, v.exp().sqrt()).rsample()):
+        torch.manual_seed(1)
+        y = draw(mean, log_variance)
+        results.append([y, *torch.autograd.grad(y.square().sum(), [mean, log_variance])])
+    torch.testing.assert_close(*results)
+    assert module.eval()(mean, log_variance).equal(mean)

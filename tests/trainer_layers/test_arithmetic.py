@@ -19,3 +19,16 @@ WHOLE = (2, 3, 4)
 )
 def test_values_and_true_gradients(build, agree, kind, shapes, formula):
     agree(build(kind, *shapes), formula, *shapes)
+
+
+def test_log_undoes_exp(build):
+    x = torch.randn(2, 1, 1, 4)
+    y = build("exp", (1, 1, 4))(x)
+    torch.testing.assert_close(y, torch.e**x)
+    torch.testing.assert_close(build("log", (1, 1, 4))(y), x)
+
+
+def test_stop_gradient_makes_a_constant_of_its_input(build):
+    x = torch.randn(2, 1, 1, 4, requires_grad=True)
+    (x * build("stop_gradient", (1, 1, 4))(x)).sum().backward()
+    assert x.grad.equal(x)

@@ -58,3 +58,29 @@ def test_mol_attention_reads_no_value_past_the_length(build):
     torch.testing.assert_close(
         module(query, value, state, lengths), module(query, shortened, state)
     )
+
+
+@pytest.mark.parametrize("returned", ["none", "before"])
+def test_rotary_positions_multiply_by_complex_phases_and_causal_hides_later_keys(
+    build, agree, returned
+):
+    shapes = (1, 3, 8), (1, 5, 8), (1, 5, 8)
+    keys = {"num_heads": 2, "rotary": True, "causal": True, "return_attention_weight": returned}
+    module = build("multi_head_attention", *shapes, **keys)
+
+    def turned(head):
+        angles = torch.arange(head.shape[2])[:, None] * torch.tensor([1, 0.01], dtype=head.dtype)
+        return torch.complex(head[..., :2], head[..., 2:]) * (1j * angles).exp()
+
+    def formula(query, key, value):
+        projected = module.query(query), module.key(key), module.value(value)
+        heads, weights = [], []
+        for q, k, v in zip(*(x.chunk(2, -1) for x in projected), strict=True):
+            scores = (turned(q) @ turned(k).mH).real / 2
+            later = torch.arange(5) > torch.arange(3)[:, None]
+            weights.append(scores.masked_fill(later, -torch.inf).softmax(-1))
+            heads.append(weights[-1] @ v)
+        y = module.output(torch.cat(heads, -1))
+        return y if returned == "none" else (y, sum(weights) / 2)
+
+    agree(module, formula, *shapes)

@@ -45,3 +45,17 @@ def test_conv1d_honours_disable_bias_and_is_causal(build, agree):
         return functional.conv1d(padded, module.weight[:, :, 0], dilation=2)[:, :, None]
 
     agree(module, causal, (2, 1, 7))
+
+
+@pytest.mark.parametrize("groups", [2, 4])
+@pytest.mark.parametrize("kind", ["conv1d", "conv2d", "conv2dtranspose"])
+def test_each_group_is_a_convolution_of_its_own(build, agree, kind, groups):
+    shape = (4, 1, 5) if kind == "conv1d" else (4, 3, 5)
+    module = build(kind, shape, filters=8, kernel_size=2, groups=groups)
+    convolve = torch.conv_transpose2d if kind == "conv2dtranspose" else torch.conv2d
+
+    def apart(x):
+        parts = x.chunk(groups, 1), module.weight.chunk(groups), module.bias.chunk(groups)
+        return torch.cat(list(map(convolve, *parts)), 1)
+
+    agree(module, apart, shape)

@@ -38,3 +38,26 @@ def test_batch_normalization_trains_on_a_batch_of_one(build, shape):
     assert not x.grad.any()
     torch.testing.assert_close(module.running_mean, 0.25 * x.detach().flatten())
     assert module.running_var.tolist() == [0.75] * 3
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((6, 2, 3), 1), ((1, 1, 6), 3), ((1, 4, 6), 3)])
+def test_groups_are_normalized_over_all_other_axes(build, agree, shape, axis):
+    module = build("group_normalization", shape, groups=2)
+
+    def formula(x):
+        groups = x.movedim(axis, -1).chunk(2, -1)
+        moments = [torch.var_mean(group, (1, 2, 3), correction=0, keepdim=True) for group in groups]
+        parts = [(g - m) / (v + 0.001).sqrt() for g, (v, m) in zip(groups, moments, strict=True)]
+        return (torch.cat(parts, -1) * module.weight + module.bias).movedim(-1, axis)
+
+    agree(module, formula, shape)
+
+
+@pytest.mark.parametrize(("keys", "axis"), [({}, 3), ({"axis": 1}, 1)])
+def test_rms_normalization_is_pytorchs(build, agree, keys, axis):
+    module = build("rms_normalization", (4, 3, 4), **keys)
+
+    def formula(x):
+        return torch.rms_norm(x.movedim(axis, -1), [4], module.weight, 0.001).movedim(-1, axis)
+
+    agree(module, formula, (4, 3, 4))
