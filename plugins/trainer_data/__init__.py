@@ -1,8 +1,8 @@
 """Tables, arrays and images as data sets, and the commands that start from a data file."""
 
 from trainer.api import Component, hookimpl
-from trainer_data.commands import Init, Predict
-from trainer_data.data_sets import Csv, Dir, Idx, Npy, Npz
+from trainer_data.commands.arguments import Init, Predict
+from trainer_data.sets.kinds import Csv, Dir, Idx, Npy, Npz
 
 
 @hookimpl

@@ -1,15 +1,19 @@
 """Ships a model as ONNX, as plain PyTorch or as safetensors, and verifies the result."""
 
 from trainer.api import Component, hookimpl
-from trainer_export.commands import Verify
-from trainer_export.formats import Onnx, Python, SafetensorsExport, SafetensorsWeights
-from trainer_export.realizers import DropTrainingLayers, FoldBatchNorm, MergeLora
+from trainer_export.common.realizers import DropTrainingLayers, FoldBatchNorm, MergeLora
+from trainer_export.onnx import components as onnx_components
+from trainer_export.python import components as python_components
+from trainer_export.safetensors.components import SafetensorsExport, SafetensorsWeights
+from trainer_export.verify.command import Verify
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     return [
-        *(Onnx, Python, SafetensorsExport, SafetensorsWeights),
+        *onnx_components.ALL,
+        *python_components.ALL,
+        *(SafetensorsExport, SafetensorsWeights),
         *(DropTrainingLayers, MergeLora, FoldBatchNorm),
         Verify,
     ]

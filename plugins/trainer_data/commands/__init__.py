@@ -1,0 +1,1 @@
+"""`trainer init` and `trainer predict`."""

@@ -1,0 +1,113 @@
+"""The commands and their arguments. The work is done in sibling modules."""
+
+import shlex
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trainer.api import (
+    Command,
+    ConfigError,
+    ConfigFormat,
+    DataError,
+    Registry,
+    lazy_module,
+    listing,
+    write_atomically,
+)
+
+if TYPE_CHECKING:
+    from trainer_data.commands import predictions, starter, survey
+else:
+    predictions = lazy_module("trainer_data.commands.predictions")
+    starter = lazy_module("trainer_data.commands.starter")
+    survey = lazy_module("trainer_data.commands.survey")
+
+
+class Predict(Command):
+    """Run a model on a file or a folder of images, and write its predictions."""
+
+    name = "predict"
+
+    def configure(self, parser: ArgumentParser, registry: Registry) -> None:
+        self.add_model_arguments(parser)
+        parser.add_argument(
+            "input", metavar="INPUT", type=Path, help="a table, arrays, an image or a folder"
+        )
+        parser.add_argument(
+            "--output", metavar="FILE", type=Path, required=True, help="a .csv, .npy or .npz file"
+        )
+
+    def run(self, args: Namespace, registry: Registry) -> None:
+        output: Path = args.output
+        write = predictions.WRITERS.get(output.suffix.lower())
+        if write is None:
+            raise ConfigError(f"{output}: predictions go to {listing(predictions.WRITERS)}.")
+        if output.exists() and args.input.exists() and output.samefile(args.input):
+            raise ConfigError(f"{output} is the input. Choose another --output.")
+        model = self.load_model(args, registry)
+        if len(model.blueprint.outputs) > 1 and output.suffix.lower() == ".npy":
+            names = listing(port.name for port in model.blueprint.outputs)
+            raise ConfigError(
+                f"{output} can hold one array, and the outputs are {names}. Use .npz."
+            )
+        made = predictions.predict(model, args.input)
+        write(made, output)
+        noun = "predictions" if len(made) > 1 else "prediction"
+        print(f"Wrote {len(made):,} {noun} to {output}.", file=sys.stderr)
+
+
+class Init(Command):
+    """Write a first config for a table, or for a folder with a subfolder of images per class."""
+
+    name = "init"
+
+    def configure(self, parser: ArgumentParser, registry: Registry) -> None:
+        parser.add_argument("data", metavar="DATA", type=Path, help="a table or a folder")
+        parser.add_argument("--label", metavar="COLUMN", help="the table's column to predict")
+        parser.add_argument(
+            "--output", metavar="CONFIG", type=Path, required=True, help="an .ini or .toml file"
+        )
+        parser.add_argument(
+            "--task",
+            choices=("classification", "regression"),
+            help="by default, text and a few whole numbers are classes",
+        )
+        parser.add_argument(
+            "--set",
+            metavar="train_set.KEY=VALUE",
+            action="append",
+            default=[],
+            type=_data_key,
+            help="a key of the data set, such as encoding, decimal or window",
+        )
+        parser.add_argument("--force", action="store_true", help="replace CONFIG if it exists")
+
+    def run(self, args: Namespace, registry: Registry) -> None:
+        data, output = args.data, args.output
+        file_format = registry.for_file(ConfigFormat, output)()
+        if output.exists() and not args.force:
+            raise ConfigError(f"{output} exists. Choose another --output, or add --force.")
+        if data.is_dir() and (args.label or args.task == "regression"):
+            raise ConfigError(f"the subfolders of {data} are its classes. It takes no other label.")
+        try:
+            if data.is_dir():
+                found = survey.survey_folder(data, dict(args.set))
+            else:
+                found = survey.survey_table(data, args.label, args.task, dict(args.set))
+        except OSError as error:
+            raise DataError(f"cannot read {error.filename}: {error.strerror}.") from None
+        write_atomically(output, starter.render(found, output, file_format))
+        print(f"Wrote {output}: {starter.summarize(found)}.")
+        for finding in starter.findings(found):
+            print(finding)
+        print(f"Next: trainer train {shlex.quote(str(output))}", file=sys.stderr)
+
+
+def _data_key(text: str) -> tuple[str, str]:
+    target, _, value = (part.strip() for part in text.partition("="))
+    section, _, key = target.lower().partition(".")
+    if section != "train_set" or key in ("", "type", "path") or not value:
+        raise ArgumentTypeError(f'expected train_set.KEY=VALUE, not "{text}"')
+    return key, value

@@ -1,0 +1,133 @@
+"""Writes a model's predictions as arrays, or as a table for people."""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from trainer.api import Task, atomic_path
+from trainer_data.sets.table_labels import stored_classes
+
+if TYPE_CHECKING:
+    from trainer.api import Model
+
+Array = NDArray[Any]
+
+_FORMULA = re.compile(r"\s*[-+=@\N{FULLWIDTH EQUALS SIGN}]|[\t\r]")
+_HARMLESS = re.compile(r"[-+]+|[-+][0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    values: Array
+    task: Task
+    classes: Sequence[str] = ()
+    #: The columns of the training table that it predicts.
+    labels: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Predictions:
+    outputs: Sequence[Output]
+    sample_names: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.outputs[0].values)
+
+
+def predict(model: Model, path: Path) -> Predictions:
+    samples = model.data.read_file(path, labelled=False)
+    results, learnt, blueprint = model.predict(samples), model.data.preprocessing(), model.blueprint
+    classes = {port.name: learnt.classes for port in blueprint.labels[:1] or blueprint.outputs[:1]}
+    classes |= stored_classes(learnt.fitted)
+    # Several outputs have a column each, so theirs need no telling apart.
+    columns = {p.name: (learnt.fitted or {}).get("labels", ()) for p in blueprint.labels}
+    outputs = [
+        Output(
+            blueprint.array_name(port),
+            results[port.name] if isinstance(results, Mapping) else results,
+            learnt.tasks.get(port.name) or port.task or "values",
+            classes.get(port.name, ()),
+            columns.get(port.name, ()) if len(columns) == 1 else (),
+        )
+        for port in blueprint.outputs
+    ]
+    return Predictions(outputs, samples.names)
+
+
+def write_npy(predictions: Predictions, path: Path) -> None:
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.save(file, predictions.outputs[0].values)
+
+
+def write_npz(predictions: Predictions, path: Path) -> None:
+    # `numpy.savez` takes names as keywords, and would mistake an output called "file".
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for output in predictions.outputs:
+            with archive.open(f"{output.name}.npy", "w", force_zip64=True) as file:
+                np.save(file, output.values)
+
+
+def write_csv(predictions: Predictions, path: Path) -> None:
+    columns = {"sample": _as_cells(predictions.sample_names)} if predictions.sample_names else {}
+    for output in predictions.outputs:
+        prefix = f"{output.name}/" if len(predictions.outputs) > 1 else ""
+        columns |= {prefix + name: values for name, values in _columns(output)}
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        pyarrow.csv.write_csv(pa.table(columns), file)
+
+
+WRITERS: Mapping[str, Callable[[Predictions, Path], None]] = {
+    ".csv": write_csv,
+    ".npy": write_npy,
+    ".npz": write_npz,
+}
+
+
+def _columns(output: Output) -> Iterator[tuple[str, Array]]:
+    flat = output.values.reshape(len(output.values), -1)
+    if flat.shape[1] == 1 and (output.classes or output.task == "flags"):
+        yield from _class_columns(np.hstack([1 - flat, flat]), output.classes, "")
+    elif output.task == "classes":
+        steps = output.values.reshape(len(flat), -1, output.values.shape[-1]).swapaxes(0, 1)
+        for suffix, step in zip(_suffixes(len(steps)), steps, strict=True):
+            yield from _class_columns(step, output.classes or output.labels, suffix)
+    else:
+        for suffix, values in zip(_suffixes(flat.shape[1], output.labels), flat.T, strict=True):
+            if output.task == "flags":
+                yield f"prediction{suffix}", (values > 0.5).astype(np.int8)
+                yield f"probability{suffix}", values
+            else:
+                yield f"prediction{suffix}", values
+
+
+def _class_columns(
+    probabilities: Array, classes: Sequence[str], suffix: str
+) -> Iterator[tuple[str, Array]]:
+    count = probabilities.shape[1]
+    names = classes if len(classes) == count else [str(number) for number in range(count)]
+    yield f"prediction{suffix}", _as_cells(names)[probabilities.argmax(1)]
+    for name, values in zip(names, probabilities.T, strict=True):
+        yield f"probability{suffix}_{name}", values
+
+
+def _suffixes(count: int, names: Sequence[str] = ()) -> list[str]:
+    if count == 1:
+        return [""]
+    return [f"_{name}" for name in (names if len(names) == count else range(count))]
+
+
+def _as_cells(texts: Sequence[str]) -> Array:
+    """An apostrophe keeps a spreadsheet from running what starts like a formula."""
+    cells = [f"'{t}" if _FORMULA.match(t) and not _HARMLESS.fullmatch(t) else t for t in texts]
+    return np.array(cells, object)

@@ -1,0 +1,1 @@
+"""What cells and class names mean, as numbers."""

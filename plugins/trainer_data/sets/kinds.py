@@ -1,0 +1,109 @@
+"""The data sets and their keys. The files are read in sibling modules."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from trainer.api import DataRequest, DataSet, Field, Samples, lazy_module
+from trainer_data.readers.suffixes import IMAGE_SUFFIXES
+from trainer_data.sets.table_options import TableOptions
+
+if TYPE_CHECKING:
+    from trainer_data.sets import array_samples, frame_samples, image_samples, table_samples
+else:
+    array_samples = lazy_module("trainer_data.sets.array_samples")
+    frame_samples = lazy_module("trainer_data.sets.frame_samples")
+    image_samples = lazy_module("trainer_data.sets.image_samples")
+    table_samples = lazy_module("trainer_data.sets.table_samples")
+
+
+class Csv(TableOptions):
+    """A CSV, TSV or Parquet table with a row per sample. Columns are found by name."""
+
+    name = "csv"
+    suffixes = (".csv", ".tsv", ".parquet")
+    gives_way = ("weight",)
+    learns = True
+
+    def read(self, request: DataRequest) -> Samples:
+        return table_samples.read(self, request)
+
+    def read_frame(self, frame: Any, request: DataRequest) -> Samples | None:
+        return frame_samples.read(frame, self, request)
+
+
+class Dir(DataSet):
+    """A folder of images with a subfolder per class. Pixels are 0 to 255, at the input's size."""
+
+    name = "dir"
+    suffixes = IMAGE_SUFFIXES
+    learns = True
+
+    path: Path = Field(description="The folder.")
+
+    def read(self, request: DataRequest) -> Samples:
+        return image_samples.read(self.path, request)
+
+    @classmethod
+    def reads(cls, path: Path) -> bool:
+        return path.is_dir() or super().reads(path)
+
+
+class Idx(DataSet):
+    """The files of MNIST and its kin, gzipped or not."""
+
+    name = "idx"
+    suffixes = (".idx", "-ubyte", "-ubyte.gz")
+
+    images: Path = Field(description="The file of inputs.")
+    labels: Path | None = Field(
+        None, description="The file of labels. By default, the one whose name goes with `images`."
+    )
+
+    def read(self, request: DataRequest) -> Samples:
+        return array_samples.read_idx(self.images, self.labels, request)
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        return cls.parse({"images": path})
+
+    def at(self, path: Path) -> Self:
+        return self.model_copy(update={"images": path, "labels": None})
+
+    @classmethod
+    def reads(cls, path: Path) -> bool:
+        return path.name.lower().endswith(tuple(cls.suffixes))
+
+
+class Npz(DataSet):
+    """A NumPy archive. Its arrays are named after the input and output layers, or `x` and `y`.
+
+    An array `weights` says how much each sample counts in the loss.
+    """
+
+    name = "npz"
+    suffixes = (".npz",)
+
+    path: Path = Field(description="The archive.")
+
+    def read(self, request: DataRequest) -> Samples:
+        return array_samples.read_npz(self.path, request)
+
+
+class Npy(DataSet):
+    """NumPy arrays in files of their own. They are memory-mapped, so they may be of any size."""
+
+    name = "npy"
+    suffixes = (".npy",)
+    gives_way = ("weights",)
+
+    path: Path = Field(description="The file of inputs.")
+    labels: Path | None = Field(None, description="The file of labels.")
+    weights: Path | None = Field(
+        None, description="The file that says how much each sample counts in the loss."
+    )
+
+    def read(self, request: DataRequest) -> Samples:
+        return array_samples.read_npy(self.path, self.labels, self.weights, request)
+
+    def at(self, path: Path) -> Self:
+        return self.model_copy(update={"path": path, "labels": None, "weights": None})

@@ -1,0 +1,106 @@
+"""Gives each output that needs a label its columns of a table, as classes or as values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from trainer.api import ConfigError, DataError, DataRequest, Port, listing, warn
+from trainer_data.encoders.cells import NO_VALUE, Array
+from trainer_data.encoders.classes import UNKNOWN, name_classes
+from trainer_data.encoders.features import warn_of_case_twins
+from trainer_data.readers.tables import Table, column_key
+from trainer_data.sets.table_rows import Selection
+
+
+class Label(NamedTuple):
+    #: Class numbers if there are `classes`.
+    values: Array
+    classes: Sequence[str] = ()
+
+
+def label_columns(table: Table, label: Sequence[str], ports: Sequence[Port]) -> list[str]:
+    """For several outputs, in their order: a column goes to its namesake, and the rest in turn."""
+    names = table.find_all(label)
+    if not names:
+        raise ConfigError(f'needs the key "label": one of {listing(table.names)}.')
+    if len(ports) == 1:
+        return names
+    if len(names) != len(ports):
+        raise ConfigError(
+            f"label must name one column for each of the outputs {listing(p.name for p in ports)}, "
+            f"and it names {len(names)}.",
+            "label",
+        )
+    namesakes = {}
+    for port in ports:
+        keys = list(map(column_key, names))
+        if column_key(port.name) in keys:
+            namesakes[port.name] = names.pop(keys.index(column_key(port.name)))
+    return [namesakes.get(port.name) or names.pop(0) for port in ports]
+
+
+def read_labels(selection: Selection, request: DataRequest) -> dict[str, Label]:
+    """By the name of the output."""
+    ports = request.labels
+    if len(ports) == 1:
+        return {ports[0].name: _label(selection, selection.labels, ports[0], request.classes)}
+    known = {ports[0].name: request.classes} | stored_classes(request.fitted)
+    return {
+        port.name: _label(selection, [name], port, known.get(port.name, ()))
+        for port, name in zip(ports, selection.labels, strict=True)
+    }
+
+
+def classes_to_store(labels: Mapping[str, Label]) -> dict[str, Any]:
+    """For `fitted`. A run keeps the class names of one output by itself."""
+    if len(labels) < 2:
+        return {}
+    return {"classes": {name: list(label.classes) for name, label in labels.items()}}
+
+
+def stored_classes(fitted: Mapping[str, Any] | None) -> dict[str, Sequence[str]]:
+    """The class names of each of several outputs."""
+    # Only a table has `features`. A plugin's data set may mean something else by `classes`.
+    return dict(fitted.get("classes", {})) if fitted and "features" in fitted else {}
+
+
+def _label(selection: Selection, names: Sequence[str], port: Port, known: Sequence[str]) -> Label:
+    if len(names) == 1 and _holds_classes(selection, names[0], port, known):
+        return _class_numbers(selection, names[0], port, known)
+    if len(names) != port.spec.size:
+        raise DataError(
+            f'the output "{port.name}" has {port.spec.size} values ({port.spec}), so label must '
+            f"name as many columns, and it names {len(names)}."
+        )
+    columns = [selection.cells.numbers(name)[selection.label_rows] for name in names]
+    return Label(np.stack(columns, axis=1).reshape(-1, *port.shape))
+
+
+def _holds_classes(selection: Selection, name: str, port: Port, known: Sequence[str]) -> bool:
+    if port.spec.size > 1:
+        return port.spec.size == port.spec.shape[-1]
+    if known or port.task == "classes":
+        return True
+    if port.task == "values":
+        return not selection.cells.holds_numbers(name)
+    values = selection.cells.parse(name).values
+    return not ((values > 0) & (values < 1)).any()  # Those would be probabilities.
+
+
+def _class_numbers(selection: Selection, name: str, port: Port, known: Sequence[str]) -> Label:
+    cells, rows = selection.cells, selection.label_rows
+    distinct, codes = cells.words(name)
+    if not known:
+        found = [distinct[code] for code in np.unique(codes[rows])]
+        warn_of_case_twins(found, cells, name)
+        for word in found:
+            if word.lower() in NO_VALUE and word.lower() not in ("none", "-"):
+                row = int(np.argmax(codes == distinct.index(word)))
+                warn(f"{cells.describe(name, row)} counts as a class. A missing label is empty.")
+        known = name_classes(found, port, f'the column "{name}" of {cells.table.source}')
+    numbers = cells.places(name, known)[rows]
+    if (unknown := numbers == UNKNOWN).any():
+        problem = f"is not one of the model's classes: {listing(known)}."
+        raise cells.error(name, int(rows[unknown.argmax()]), problem)
+    return Label(numbers, list(known))

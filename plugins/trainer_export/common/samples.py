@@ -1,0 +1,76 @@
+"""Inputs to try an exported model on, and the same arrays in another layout."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from trainer.api import Model, Port, TrainerWarning
+from trainer_export.common.tracing import random_batch
+
+Array = NDArray[Any]
+#: One array for each input, or for each output.
+Batch = Sequence[Array]
+
+
+def real_batches(model: Model, most: int, size: int) -> Iterator[Batch]:
+    """Up to `most` samples from all over the config's data, if that is at hand."""
+    feed = model.data.examples()
+    for inputs, _ in feed.spread(most).batches(size) if feed else ():
+        yield [x.cpu().numpy() for x in inputs]
+
+
+def random_inputs(model: Model, size: int) -> Batch:
+    """From 0 to 1 once they are scaled. Raw values of that size could saturate every layer."""
+    arrays = []
+    for seed, inlet in enumerate(model.edges[0]):
+        port = inlet.port
+        x = random_batch(port.spec, size, seed)
+        if inlet.mean is not None and inlet.deviation is not None:
+            x = x * inlet.deviation.cpu() + inlet.mean.cpu()
+        else:
+            x = x / (inlet.scale or 1)
+        x = x.movedim(-3, -1) if port.channels_last else x
+        arrays.append(x.reshape(size, *port.shape).numpy())
+    return arrays
+
+
+def trial_inputs(model: Model) -> Batch:
+    """A small batch, of real samples where there are any."""
+    return next(real_batches(model, 4, 4), None) or random_inputs(model, 4)
+
+
+def predict(model: Model, inputs: Batch) -> Batch:
+    blueprint = model.blueprint
+    with _every_bit(), warnings.catch_warnings():
+        warnings.simplefilter("ignore", TrainerWarning)  # They would be about made-up inputs.
+        results = model.predict({p.name: x for p, x in zip(blueprint.inputs, inputs, strict=True)})
+    return list(results.values()) if isinstance(results, dict) else [results]
+
+
+@contextmanager
+def _every_bit() -> Iterator[None]:
+    """By default a GPU convolves in TF32, whose 10 bits would make a right file look wrong."""
+    backends: Any = torch.backends
+    kernels = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    kernels += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    with ExitStack() as stack:
+        for kernel in kernels:
+            stack.callback(setattr, kernel, "fp32_precision", kernel.fp32_precision)
+            kernel.fp32_precision = "ieee"
+        yield
+
+
+def relayout(batch: Batch, sources: Sequence[Port], targets: Sequence[Port]) -> Batch:
+    arrays = []
+    for array, source, target in zip(batch, sources, targets, strict=True):
+        if source.channels_last and not target.channels_last:
+            array = np.moveaxis(array, -1, -3)
+        elif target.channels_last and not source.channels_last:
+            array = np.moveaxis(array.reshape(-1, *source.spec.shape), -3, -1)
+        arrays.append(np.ascontiguousarray(array).reshape(-1, *target.shape))
+    return arrays

@@ -1,0 +1,180 @@
+"""Static quantization to 8 bits, with onnxruntime's tools, and what it costs."""
+
+import io
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from onnxruntime.quantization import QuantFormat, quantize_static
+
+from trainer.api import ConfigError, DataError, Model, Task, warn
+from trainer_export.common import samples
+from trainer_export.common.agreement import Agreement
+from trainer_export.common.limits import MIN_SNR
+from trainer_export.common.samples import Array, Batch
+from trainer_export.common.tracing import quietly
+from trainer_export.onnx.runtime import Session
+
+_CALIBRATION_SAMPLES, _BATCH_SIZE = 512, 16
+# Other operators stay in floats. Ids and raw features pass through them, and need their precision.
+_OPERATORS = [
+    *("Conv", "ConvTranspose", "Gemm", "MatMul", "Gather", "Add", "Relu"),
+    *("MaxPool", "AveragePool", "GlobalAveragePool", "Reshape", "Transpose"),
+]
+
+
+class _Reader:
+    def __init__(self, batches: Iterable[dict[str, Array]]) -> None:
+        self._batches = iter(batches)
+
+    def get_next(self) -> dict[str, Array] | None:
+        return next(self._batches, None)
+
+
+def calibration_batches(model: Model) -> list[Batch]:
+    batches = list(samples.real_batches(model, _CALIBRATION_SAMPLES, _BATCH_SIZE))
+    if not batches:
+        raise DataError(
+            "int8 is calibrated on the model's own data, and none could be read. Give the config "
+            "a [train_set], or point to its file with --set train_set.path=FILE."
+        )
+    return batches
+
+
+def quantize(file: onnx.ModelProto, calibration: Iterable[dict[str, Array]]) -> onnx.ModelProto:
+    with tempfile.TemporaryDirectory() as folder, quietly(), redirect_stdout(io.StringIO()):
+        source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(file, source)
+        quantize_static(
+            source,
+            target,
+            _Reader(calibration),
+            quant_format=QuantFormat.QDQ,
+            op_types_to_quantize=_OPERATORS,
+            nodes_to_exclude=list(_wide_sums(file.graph)),
+            per_channel=True,
+            # With all 8 bits in the weights, sums overflow on x86 CPUs that lack VNNI.
+            reduce_range=True,
+        )
+        quantized = onnx.load(target)
+    _shrink_recurrent_weights(quantized.graph)
+    del quantized.graph.value_info[:]  # They can be inferred, and weigh much in a small file.
+    onnx.checker.check_model(quantized)
+    return quantized
+
+
+def _wide_sums(graph: onnx.GraphProto) -> Iterator[str]:
+    """One scale can't hold small values and a large offset: attention's mask, or a label's mean."""
+    scores = {node.input[0] for node in graph.node if node.op_type == "Softmax"}
+    products = {node.output[0] for node in graph.node if node.op_type == "MatMul"}
+    constants = {tensor.name for tensor in graph.initializer}
+    for node in (node for node in graph.node if node.op_type == "Add"):
+        shifts = constants.intersection(node.input) and products.isdisjoint(node.input)
+        if shifts or node.output[0] in scores:
+            yield node.name
+
+
+def _shrink_recurrent_weights(graph: onnx.GraphProto) -> None:
+    """Recurrent layers and loops compute in floats, but their matrices can be stored in 8 bits."""
+    matrices = set(_recurrent_matrices(graph, in_loop=False))
+    for weight in [tensor for tensor in graph.initializer if tensor.name in matrices]:
+        values = numpy_helper.to_array(weight)
+        scale = np.float32(np.abs(values).max() / 127 or 1)
+        parts = {"int8": np.round(values / scale).astype(np.int8), "scale": scale}
+        stored = [
+            numpy_helper.from_array(np.asarray(v), f"{weight.name}+{k}") for k, v in parts.items()
+        ]
+        restore = helper.make_node("DequantizeLinear", [t.name for t in stored], [weight.name])
+        graph.node.insert(0, restore)
+        graph.initializer.remove(weight)
+        graph.initializer.extend(stored)
+
+
+def _recurrent_matrices(graph: onnx.GraphProto, *, in_loop: bool) -> Iterator[str]:
+    for node in graph.node:
+        if node.op_type in ("LSTM", "GRU", "RNN"):
+            yield from node.input[1:3]
+        elif node.op_type == "Loop":
+            yield from _recurrent_matrices(helper.get_node_attr_value(node, "body"), in_loop=True)
+        elif in_loop and node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
+            yield node.input[1]
+
+
+def check_noise(
+    names: Sequence[str], before: Session, after: Session, batches: Sequence[Batch]
+) -> None:
+    agreements = [Agreement() for _ in names]
+    for batch in batches:
+        for agreement, *pair in zip(
+            agreements, before.predict(batch), after.predict(batch), strict=True
+        ):
+            agreement.add(*pair)
+    for name, agreement in zip(names, agreements, strict=True):
+        if agreement.snr < MIN_SNR:
+            warn(
+                f'in int8, "{name}" has a signal-to-noise ratio of only {agreement.snr:.1f} dB. '
+                "trainer verify shows where the precision is lost."
+            )
+
+
+def describe_change(
+    model: Model, before: tuple[onnx.ModelProto, Session], after: tuple[onnx.ModelProto, Session]
+) -> str:
+    large, small = before[0].ByteSize(), after[0].ByteSize()
+    rows = [
+        ("", "float32", "int8", ""),
+        ("bytes", f"{large:,}", f"{small:,}", f"{small / large:.0%} of the size"),
+    ]
+    try:
+        feed = _labelled_rows(model)
+    except (ConfigError, DataError) as error:
+        warn(f"the accuracy was not measured: {error}")
+    else:
+        old, new = (_measure(model, feed, session) for _, session in (before, after))
+        count = f"on {len(feed):,} samples"
+        rows += [(name, f"{old[name]:.4f}", f"{new[name]:.4f}", count) for name in old]
+    width = max(len(row[0]) for row in rows)
+    return "\n".join(f"{a:<{width}}  {b:>11}  {c:>11}  {d}".rstrip() for a, b, c, d in rows)
+
+
+def _labelled_rows(model: Model) -> Any:
+    """Those that `trainer eval` uses, or else the training set."""
+    try:
+        return model.data.for_evaluation()
+    except ConfigError:
+        return model.data.for_training()[0]
+
+
+def _measure(model: Model, feed: Any, session: Session) -> dict[str, float]:
+    """For each output with a loss, the share of right answers or the mean absolute error."""
+    outputs, tasks = model.blueprint.outputs, model.data.preprocessing().tasks
+    totals: Counter[str] = Counter()
+    for inputs, labels in feed.batches(_BATCH_SIZE):
+        results = zip(outputs, session.predict([x.cpu().numpy() for x in inputs]), strict=True)
+        labelled = [(port, result) for port, result in results if port.task]
+        for (port, result), label in zip(labelled, labels, strict=True):
+            found = np.moveaxis(result, -1, -3) if port.channels_last else result
+            name, scores = _score(
+                tasks.get(port.name, port.task),
+                found.reshape(-1, *port.spec.shape),
+                label.cpu().numpy(),
+            )
+            prefix = f"{port.name}/" if len(labelled) > 1 else ""
+            totals[prefix + name] += scores.mean() * len(found)
+    return {name: total / len(feed) for name, total in totals.items()}
+
+
+def _score(task: Task | None, found: Array, labels: Array) -> tuple[str, Array]:
+    if labels.ndim < found.ndim:
+        return "accuracy", found.argmax(-1) == labels
+    if task == "classes":
+        return "accuracy", found.argmax(-1) == labels.argmax(-1)
+    if task == "flags":
+        return "accuracy", (found > 0.5) == (labels > 0.5)
+    return "mae", np.abs(found - labels)

@@ -1,0 +1,1 @@
+"""`trainer verify`: an ONNX file beside its model."""

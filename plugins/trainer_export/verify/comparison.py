@@ -1,0 +1,137 @@
+"""Runs an ONNX file beside its model, and compares them layer by layer.
+
+Inner tensors are compared with those of the model after the export stage, so a convolution with its
+batch normalization folded in. Outputs are compared with those of the model itself.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+from torch import nn
+
+from trainer.api import Graph, Model, Node, Recurrent, Ref
+from trainer_export.common import samples
+from trainer_export.common.agreement import Agreement
+from trainer_export.common.samples import Array, Batch
+from trainer_export.common.tracing import as_tuple
+from trainer_export.onnx.recurrent import arranged_weights
+from trainer_export.onnx.runtime import Session
+from trainer_export.verify.findings import Finding, Limits, Quantization, Report
+from trainer_export.verify.onnx_file import OnnxFile
+
+# Every tensor of a batch is held twice, so batches are small.
+_REAL_SAMPLES, _BATCH_SIZE = 64, 4
+
+
+@dataclass(frozen=True)
+class _Probe:
+    """A tensor of the file, and the value of the model that it should equal."""
+
+    node: str
+    #: An inner value, or the number of an output.
+    value: Ref | int
+    tensor: str
+    quantization: Quantization | None
+
+
+def layers_in_order(graph: Graph) -> list[Node]:
+    """Each node after those that it reads, and after its body."""
+    return [
+        inner
+        for node in graph.in_order()
+        for inner in (*(layers_in_order(node.body) if node.body else ()), node)
+    ]
+
+
+def compare(model: Model, file: OnnxFile, chosen: Sequence[int], limits: Limits) -> Report:
+    layout = file.layout or model.blueprint.settings.model.tensor_format
+    copy = model.for_export(tensor_format=layout)
+    file.check_edges(copy.blueprint)
+    nodes = layers_in_order(model.blueprint.graph)
+    looped = {
+        inner.name for n in nodes if n.body and n.name in file.loops for inner in n.body.walk()
+    }
+    probes = list(_probes(model, copy, file, {nodes[index].name for index in chosen} - looped))
+
+    real = list(samples.real_batches(model, _REAL_SAMPLES, _BATCH_SIZE))
+    # Real data may never use some inputs. A quantized file, though, is made for real data only.
+    random = [] if real and file.quantized else [samples.random_inputs(model, _BATCH_SIZE)]
+    agreements = _run(model, copy, file, probes, [*real, *random])
+
+    exported = {node.name: node for node in copy.blueprint.graph.walk()}
+    quantizations = {probe.node: probe.quantization for probe in probes if probe.quantization}
+    findings = []
+    for index in chosen:
+        name = nodes[index].name
+        finding = Finding(index, nodes[index], "in loop" if name in looped else "fused")
+        if agreement := agreements.get(name):
+            quiet = file.quantized and agreement.snr >= limits.min_snr
+            close = quiet or agreement.relative_error <= limits.tolerance
+            finding.status, finding.agreement = "ok" if close else "diverges", agreement
+            finding.quantization = quantizations.get(name)
+        if name in exported:
+            finding.changed_weights = list(_changed_weights(copy, exported[name], file, limits))
+        if finding.changed_weights:
+            finding.status = "diverges"
+        findings.append(finding)
+    return Report(findings, *(sum(len(batch[0]) for batch in kind) for kind in (real, random)))
+
+
+def _probes(model: Model, copy: Model, file: OnnxFile, wanted: Collection[str]) -> Iterator[_Probe]:
+    ends = {port.ref: index for index, port in enumerate(model.blueprint.outputs)}
+    for ref, index in ends.items():
+        if ref.node in wanted:
+            tensor = copy.blueprint.array_name(copy.blueprint.outputs[index])
+            yield _Probe(ref.node, index, tensor, file.as_read(tensor)[1])
+    for node in copy.blueprint.graph.walk():
+        for ref in (Ref(node.name, index) for index in range(len(node.output_specs))):
+            if node.name in wanted and ref not in ends and (name := file.tensor_of(ref)):
+                yield _Probe(node.name, ref, *file.as_read(name))
+
+
+def _run(
+    model: Model, copy: Model, file: OnnxFile, probes: Sequence[_Probe], batches: Sequence[Batch]
+) -> dict[str, Agreement]:
+    agreements = {probe.node: Agreement() for probe in probes}
+    expected: dict[Ref | int, Array] = {}
+
+    def record(name: str, module: nn.Module, inputs: Any, result: Any) -> None:
+        for index, value in enumerate(as_tuple(result)):
+            expected[Ref(name, index)] = value.numpy().copy()
+
+    for node in copy.blueprint.graph.walk():
+        if node.name in agreements:
+            copy.layers.module_for(node).register_forward_hook(partial(record, node.name))
+    tensors = [probe.tensor for probe in probes]
+    file.expose(tensors)
+    ours, theirs = model.blueprint, copy.blueprint
+    session = Session(file.proto, ours, theirs)
+    for batch in batches if probes else ():
+        samples.predict(copy, samples.relayout(batch, ours.inputs, theirs.inputs))
+        outputs = samples.relayout(samples.predict(model, batch), ours.outputs, theirs.outputs)
+        expected.update(enumerate(outputs))
+        for probe, found in zip(probes, session.run(batch, tensors), strict=True):
+            if probe.value in expected:  # It is not, for a layer that no output needs.
+                agreements[probe.node].add(expected[probe.value], found)
+    return agreements
+
+
+def _changed_weights(copy: Model, node: Node, file: OnnxFile, limits: Limits) -> Iterator[str]:
+    """This finds what no sample would, such as a changed row of an embedding."""
+    weights = copy.layers.module_for(node).state_dict()
+    forms = {path: [weight.numpy(), weight.numpy().T] for path, weight in weights.items()}
+    if trait := node.trait(Recurrent):
+        for path, array in arranged_weights(trait, weights).items():
+            forms.setdefault(path, []).append(array)
+    for path, candidates in forms.items():
+        name = f"{node.weight_key}.{path}"
+        if (found := file.weight(name)) is None:
+            continue
+        stored, rounding = found
+        agreements = [Agreement().add(f, stored) for f in candidates if f.size == stored.size]
+        closest = min(agreements, key=attrgetter("max_error"), default=Agreement())
+        if closest.max_error > rounding + limits.tolerance * max(1, closest.magnitude):
+            yield name

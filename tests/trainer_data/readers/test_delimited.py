@@ -1,0 +1,119 @@
+import csv
+import io
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trainer import DataError
+from trainer_data.readers.delimited import DelimitedText
+from trainer_data.readers.table_file import TableFile
+
+CLEAN = 'size,city,kind\n1.5,"Paris, Nord",a\n2,Zürich,b\n'
+ROWS = [["1.5", "Paris, Nord", "a"], ["2", "Zürich", "b"]]
+
+
+def opened(content, **keys):
+    content = content.encode() if isinstance(content, str) else content
+    return DelimitedText(content, TableFile(path=Path("t.csv"), **keys))
+
+
+def rows_of(table):
+    return [list(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n,,\n  \n"),
+        "Sales in 2024\n\n" + CLEAN,
+        "Sales in 2024,,\n,,\n" + CLEAN,
+        "# made on Monday, by hand\r\n\r\n" + CLEAN,
+        "size;city;kind\n1.5;Paris, Nord;a\n2;Zürich;b\n",
+        "sep=;\nsize;city;kind\n1.5;Paris, Nord;a\n2;Zürich;b\n",
+        "size\tcity\tkind\n1.5\tParis, Nord\ta\n2\tZürich\tb\n",
+        'size, city, kind\n1.5, "Paris, Nord" , a\n2, Zürich, b\n',
+    ],
+)
+def test_ways_of_saving_give_the_same_cells(text):
+    table = opened(text).read()
+    assert [name.strip() for name in table.column_names] == ["size", "city", "kind"]
+    assert rows_of(table) == ROWS
+
+
+def test_semicolons_win_where_commas_split_as_evenly():
+    table = opened("Weight, kg;kind\n1,5;a\n2,5;b\n").read()
+    assert table.to_pydict() == {"Weight, kg": ["1,5", "2,5"], "kind": ["a", "b"]}
+
+
+def test_a_single_column_may_have_decimal_commas():
+    assert opened("level\n1,5\n-2,25\n").read().to_pydict() == {"level": ["1,5", "-2,25"]}
+
+
+def test_a_file_without_a_header_has_numbered_columns():
+    table = opened("1 a\n2 b\n", header=False, separator="space").read()
+    assert table.to_pydict() == {"1": ["1", "2"], "2": ["a", "b"]}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_has_to_be_named(encoding):
+    with pytest.raises(DataError, match=r"not UTF-8 text.*encoding"):
+        opened(CLEAN.encode(encoding))
+    assert rows_of(opened(CLEAN.encode(encoding), encoding=encoding).read()) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n1,2\n\n3\n4,5\n", "t.csv:4: this row has 1 cell, and the header on line 1 has 2"),
+        ('a,b\n1,"x\ny"\n3,4,5\n6,7\n', "t.csv:4: this row has 3 cells"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "t.csv:3: a quote is opened and not closed"),
+        ('a,b\n1,"x\n2,y\n3,"z\n', "t.csv:2: a quote is opened and not closed"),
+        ("a,b\n\n", "no rows below its header"),
+        (" \n", "is empty"),
+    ],
+)
+def test_a_broken_file_is_named_with_its_line(text, message):
+    with pytest.raises(DataError, match=message):
+        opened(text).read()
+
+
+def test_lines_count_titles_empty_rows_and_cells_of_several_lines():
+    text = opened('Title\n\na,b\n1,"x\ny"\n,\n\n2,z\n')
+    assert [text.locate(row) for row in range(2)] == ["t.csv:4", "t.csv:8"]
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.lists(st.text('ab1 ,;"\né', max_size=5), min_size=3, max_size=3), max_size=5),
+    st.sampled_from(",;\t"),
+)
+def test_what_the_csv_module_writes_comes_back(rows, separator):
+    file = io.StringIO()
+    csv.writer(file, delimiter=separator).writerows([["x", "y", "z"], ["1", "2", "3"], *rows])
+    expected = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
+    assert rows_of(opened(file.getvalue()).read()) == [["1", "2", "3"], *expected]
+
+
+@settings(max_examples=300)
+@given(st.text('a1,;" \t\r\n#\x1c\xa0', max_size=20))
+def test_any_text_gives_rows_that_have_lines_or_a_data_error(content):
+    try:
+        text = opened(content)
+        table = text.read()
+    except DataError as error:
+        assert str(error).startswith("t.csv")
+    else:
+        assert len({text.locate(row) for row in range(table.num_rows)}) == table.num_rows
+
+
+def test_a_title_that_could_be_the_header_is_named_and_can_be_marked():
+    with pytest.raises(DataError, match="If line 1 is a title, start it with #"):
+        opened("Survey,2024\n" + CLEAN).read()
+    assert rows_of(opened("#Survey,2024\n" + CLEAN).read()) == ROWS
