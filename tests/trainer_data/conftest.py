@@ -47,7 +47,7 @@ def linear():
 @pytest.fixture
 def rows_of():
     """The inputs and the labels of all rows of a feed, as arrays."""
-    return lambda feed: [side[0].numpy() for side in feed.batch(feed.rows)]
+    return lambda feed: [side[0].numpy() for side in next(feed.batches(len(feed)))]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from trainer.api import Task, atomic_path
+from trainer.api import Loss, Node, Task, atomic_path
 from trainer_data.sets.table_labels import stored_classes
 
 if TYPE_CHECKING:
@@ -48,21 +48,27 @@ class Predictions:
 def predict(model: Model, path: Path) -> Predictions:
     samples = model.data.read_file(path, labelled=False)
     results, learnt, blueprint = model.predict(samples), model.data.preprocessing(), model.blueprint
-    classes = {port.name: learnt.classes for port in blueprint.labels[:1] or blueprint.outputs[:1]}
-    classes |= stored_classes(learnt.fitted)
+    labelled = blueprint.labels or blueprint.outputs[:1]
+    classes = {labelled[0].name: learnt.classes} | stored_classes(learnt.fitted)
     # Several outputs have a column each, so theirs need no telling apart.
-    columns = {p.name: (learnt.fitted or {}).get("labels", ()) for p in blueprint.labels}
+    columns = (
+        {labelled[0].name: (learnt.fitted or {}).get("labels", ())} if len(labelled) == 1 else {}
+    )
     outputs = [
         Output(
             blueprint.array_name(port),
             results[port.name] if isinstance(results, Mapping) else results,
-            learnt.tasks.get(port.name) or port.task or "values",
+            learnt.tasks.get(port.name) or _task(blueprint.graph[port.ref.node]),
             classes.get(port.name, ()),
-            columns.get(port.name, ()) if len(columns) == 1 else (),
+            columns.get(port.name, ()),
         )
         for port in blueprint.outputs
     ]
     return Predictions(outputs, samples.names)
+
+
+def _task(end: Node) -> Task:
+    return end.layer.task if isinstance(end.layer, Loss) else "values"
 
 
 def write_npy(predictions: Predictions, path: Path) -> None:

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from trainer.api import DataError, DataRequest, Samples, listing, warn
 from trainer_data.readers import idx_files
 from trainer_data.readers.numpy_files import Archive, map_array
+from trainer_data.sets.ports import wanted_inputs
 
 _WEIGHTS = "weights"
 
 
 def read_idx(images: Path, labels: Path | None, request: DataRequest) -> Samples:
-    pixels, port = idx_files.read_array(images), request.inputs[0]
+    pixels, port = idx_files.read_array(images), wanted_inputs(request)[0]
     if math.prod(pixels.shape[1:]) == port.spec.size == port.spec.shape[-1]:
         pixels = pixels.reshape(len(pixels), port.spec.size)
     if not _reads_labels(labels, request):
@@ -40,9 +41,10 @@ def read_npy(
 
 def read_npz(path: Path, request: DataRequest) -> Samples:
     archive = Archive(path)
-    inputs = {port.name: port.name for port in request.inputs}
+    inputs = {port.name: port.name for port in wanted_inputs(request)}
     labels = {port.name: request.blueprint.array_name(port) for port in request.labels}
-    spare = [name for name in archive.names if name not in {*inputs.values(), *labels.values()}]
+    taken = {*(port.name for port in request.inputs), *labels.values()}
+    spare = [name for name in archive.names if name not in taken]
 
     # "arr_0" is what `numpy.savez` calls an array that it is given without a name.
     x = _load(archive, inputs, ["x", "arr_0"] if len(archive.names) == 1 else ["x"], spare)

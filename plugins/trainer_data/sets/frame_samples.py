@@ -10,6 +10,7 @@ from trainer_data.encoders.features import Feature
 from trainer_data.readers.frames import as_arrow, column_names
 from trainer_data.readers.tables import Table, column_key, is_number
 from trainer_data.sets import table_samples
+from trainer_data.sets.ports import wanted_inputs
 from trainer_data.sets.table_options import TableOptions
 
 _SOURCE = "the DataFrame"
@@ -17,7 +18,7 @@ _SOURCE = "the DataFrame"
 
 def read(frame: Any, settings: TableOptions, request: DataRequest) -> Samples | None:
     """`None` if the frame is to be taken as an array."""
-    if len(request.inputs) != 1:
+    if len(wanted_inputs(request)) != 1:
         return None
     settings = table_samples.completed(settings, request)
     learnt = table_samples.learnt_features(request)
@@ -43,7 +44,7 @@ def read(frame: Any, settings: TableOptions, request: DataRequest) -> Samples | 
 
 def _fills_the_input(frame: Any, content: pa.Table, request: DataRequest) -> bool:
     kinds = content.schema.types[: len(column_names(frame))]
-    return len(kinds) == request.inputs[0].spec.size and all(map(is_number, kinds))
+    return len(kinds) == wanted_inputs(request)[0].spec.size and all(map(is_number, kinds))
 
 
 def _is_numbered(frame: Any) -> bool:

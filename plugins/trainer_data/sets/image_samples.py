@@ -6,7 +6,7 @@ from trainer.api import DataError, DataRequest, Port, Samples, listing
 from trainer_data.encoders.classes import UNKNOWN, name_classes, positions
 from trainer_data.readers.images import decode_all, find_classes, find_images, printable
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES
-from trainer_data.sets.ports import only_port
+from trainer_data.sets.ports import only_port, wanted_inputs
 
 _SOURCE = "a folder of images"
 #: Stored with a run. One that has class names and not this has learnt from the upper 8 bits.
@@ -14,7 +14,7 @@ _ALL_LEVELS = {"levels": "all"}
 
 
 def read(path: Path, request: DataRequest) -> Samples:
-    port = only_port(request.inputs, "input", _SOURCE)
+    port = only_port(wanted_inputs(request), "input", _SOURCE)
     all_levels = request.fitted != {} or not request.classes
     if not (request.needs_labels and request.labels):
         return _without_labels(path, port, all_levels)

@@ -1,8 +1,13 @@
-"""For data that can feed only one input, or give only one label."""
+"""The inputs and labels of a model that its data has to give."""
 
 from collections.abc import Sequence
 
-from trainer.api import DataError, Port, listing
+from trainer.api import DataError, DataRequest, Port, listing
+
+
+def wanted_inputs(request: DataRequest) -> Sequence[Port]:
+    """To predict, an input that only a loss reads is not needed."""
+    return request.inputs if request.needs_labels else request.blueprint.for_prediction.inputs
 
 
 def only_port(ports: Sequence[Port], what: str, source: str) -> Port:

@@ -1,6 +1,7 @@
 """Chooses the columns and the rows of a table that make samples."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,27 @@ from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
 from trainer_data.readers.tables import Table
 from trainer_data.sets.table_options import TableOptions
+
+
+class SampleWeights:
+    """Read on first use, since `predict` does not mind what the column holds."""
+
+    def __init__(self, cells: Cells, name: str, rows: Array) -> None:
+        self._cells, self._name, self._rows = cells, name, rows
+        self.shape = rows.shape
+
+    def __getitem__(self, samples: Array) -> Array:
+        return np.asarray(self._values[samples])
+
+    @cached_property
+    def _values(self) -> Array:
+        cells, rows = self._cells, self._rows
+        if rows[-1] >= cells.table.rows:
+            raise DataError(f"{cells.table.source} ends before the weight of its last window.")
+        weights = cells.numbers(self._name)[rows]
+        if not (valid := weights >= 0).all():
+            raise cells.error(self._name, int(rows[valid.argmin()]), "is no weight of 0 or more.")
+        return np.asarray(weights)
 
 
 class Selection:
@@ -25,9 +47,9 @@ class Selection:
     ) -> None:
         """`known` is `None` until features are learnt. Where it `predicts`, no row is left out."""
         self._settings, self.labels, self._predicts = settings, labels, predicts
-        self._weight = None if predicts else _weight_column(table, settings, known)
+        self._weight = _weight_column(table, settings, known, predicts=predicts)
         #: The columns that are read at a sample's label row.
-        self._answers = [*labels, self._weight] if self._weight else labels
+        self._answers = [*labels, self._weight] if self._weight and not predicts else labels
         self.length = settings.window or 1
         #: From a sample's first row to the row of its label.
         self.reach = self.length - 1 + (settings.horizon if settings.window else 0)
@@ -69,14 +91,8 @@ class Selection:
             for name, categorical in self._is_category.items()
         ]
 
-    def weights(self) -> Array | None:
-        """How much each sample counts."""
-        if self._weight is None:
-            return None
-        weights = self.cells.numbers(self._weight)
-        if (negative := weights < 0).any():
-            raise self.cells.error(self._weight, int(negative.argmax()), "is a negative weight.")
-        return np.asarray(weights[self.label_rows])
+    def weights(self) -> SampleWeights | None:
+        return SampleWeights(self.cells, self._weight, self.label_rows) if self._weight else None
 
     def _usable_starts(self, known: Sequence[Feature] | None) -> Array:
         table, policy = self.cells.table, self._settings.missing
@@ -118,10 +134,10 @@ class Selection:
 
 
 def _weight_column(
-    table: Table, settings: TableOptions, known: Sequence[Feature] | None
+    table: Table, settings: TableOptions, known: Sequence[Feature] | None, *, predicts: bool
 ) -> str | None:
     """The table that the features are learnt from must have it."""
-    if settings.weight is None:
+    if settings.weight is None or (predicts and settings.weight not in table):
         return None
     if known is None or settings.weight in table:
         return table.find(settings.weight)

@@ -11,7 +11,7 @@ from trainer.api import ConfigError, DataError, DataRequest, Port, Samples, list
 from trainer_data.encoders.cells import Array
 from trainer_data.encoders.features import Feature, column_kinds, encode
 from trainer_data.readers.tables import Table, open_table
-from trainer_data.sets.ports import only_port
+from trainer_data.sets.ports import only_port, wanted_inputs
 from trainer_data.sets.table_labels import classes_to_store, label_columns, read_labels
 from trainer_data.sets.table_options import TableOptions
 from trainer_data.sets.table_rows import Selection, feature_columns
@@ -44,7 +44,7 @@ def from_table(
     table: Table, settings: TableOptions, request: DataRequest, features: Sequence[Feature] | None
 ) -> Samples:
     """Without `features`, they are learnt from this table."""
-    port = only_port(request.inputs, "input", _SOURCE)
+    port = only_port(wanted_inputs(request), "input", _SOURCE)
     if not (request.labels or settings.label):
         settings = _without_horizon(settings)
     label_names: list[str] = []

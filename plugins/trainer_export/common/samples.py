@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
-from trainer.api import Model, Port, TrainerWarning
+from trainer.api import Model, Port, TensorSpec, TrainerWarning
 from trainer_export.common.tracing import random_batch
 
 Array = NDArray[Any]
@@ -24,19 +25,36 @@ def real_batches(model: Model, most: int, size: int) -> Iterator[Batch]:
         yield [x.cpu().numpy() for x in inputs]
 
 
+def input_ports(model: Model) -> Sequence[Port]:
+    """Those that a `Batch` has arrays for: all but the inputs that only a loss reads."""
+    return model.blueprint.for_prediction.inputs
+
+
 def random_inputs(model: Model, size: int) -> Batch:
     """From 0 to 1 once they are scaled. Raw values of that size could saturate every layer."""
+    inlets = {inlet.port.name: inlet for inlet in model.edges[0]}
     arrays = []
-    for seed, inlet in enumerate(model.edges[0]):
-        port = inlet.port
-        x = random_batch(port.spec, size, seed)
+    for seed, port in enumerate(input_ports(model)):
+        inlet = inlets[port.name]
+        x = random_batch(TensorSpec(port.spec.shape, port.dtype), size, seed)
         if inlet.mean is not None and inlet.deviation is not None:
             x = x * inlet.deviation.cpu() + inlet.mean.cpu()
-        else:
-            x = x / (inlet.scale or 1)
+        elif x.is_floating_point():
+            x = x / inlet.scale
+        if port.padding is not None:
+            x = _of_varying_length(x, port.padding)
         x = x.movedim(-3, -1) if port.channels_last else x
         arrays.append(x.reshape(size, *port.shape).numpy())
     return arrays
+
+
+def _of_varying_length(x: Tensor, padding: float) -> Tensor:
+    """Each sample is a step shorter than the one before it, and has at least one."""
+    x = x.masked_fill(x == padding, 1 if padding == 0 else 0)
+    steps = next((axis for axis in range(1, x.ndim) if x.shape[axis] > 1), 1)
+    for shorter, sample in enumerate(x.movedim(steps, 1)):
+        sample[max(1, len(sample) - shorter) :] = padding
+    return x
 
 
 def trial_inputs(model: Model) -> Batch:
@@ -45,10 +63,10 @@ def trial_inputs(model: Model) -> Batch:
 
 
 def predict(model: Model, inputs: Batch) -> Batch:
-    blueprint = model.blueprint
+    named = {port.name: x for port, x in zip(input_ports(model), inputs, strict=True)}
     with _every_bit(), warnings.catch_warnings():
         warnings.simplefilter("ignore", TrainerWarning)  # They would be about made-up inputs.
-        results = model.predict({p.name: x for p, x in zip(blueprint.inputs, inputs, strict=True)})
+        results = model.predict(named)
     return list(results.values()) if isinstance(results, dict) else [results]
 
 

@@ -27,7 +27,9 @@ class Part:
 
     @classmethod
     def of(cls, node: Node, model: Model) -> Self:
-        inputs = node.output_specs if isinstance(node.layer, InputLayer) else node.input_specs
+        inputs = node.input_specs
+        if isinstance(node.layer, InputLayer) and not inputs:
+            inputs = (TensorSpec(node.output_specs[0].shape, node.layer.sample_dtype()),)
         # A layer without inputs is handed some tensor, for the batch size.
         return cls(model.layers.module_for(node), inputs or (TensorSpec([1]),), node)
 
@@ -71,7 +73,8 @@ def edge_parts(model: Model) -> tuple[list[Part], list[Part]]:
 def random_batch(spec: TensorSpec, size: int, seed: int = 0) -> Tensor:
     """Values from 0 to 1, which are valid as ids and indices too."""
     values = torch.rand(size, *spec.shape, generator=torch.Generator().manual_seed(seed))
-    return values.to(getattr(torch, spec.dtype))
+    dtype = getattr(torch, spec.dtype)
+    return (values > 0.5 if dtype == torch.bool else values).to(dtype)
 
 
 def as_tuple(result: Any) -> tuple[Tensor, ...]:

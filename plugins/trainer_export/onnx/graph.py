@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import onnx_ir as ir
 
-from trainer.api import Model
+from trainer.api import Model, TensorSpec
 from trainer_export.common.names import Namespace
 from trainer_export.common.tracing import Part, edge_parts
 from trainer_export.onnx.fragments import trace
@@ -47,7 +47,10 @@ def assemble(model: Model) -> ir.Model:
 def _to_trace(model: Model) -> dict[str, Part]:
     """Layers are traced all at once, so a rehearsal finds those that no translation writes."""
     rehearsal = LayerWriter(model, {})
-    inputs = {port.ref.node: [batch_of(port.spec)] for port in model.blueprint.inputs}
+    inputs = {
+        port.ref.node: [batch_of(TensorSpec(port.spec.shape, port.dtype))]
+        for port in model.blueprint.inputs
+    }
     rehearsal.add_graph(model.blueprint.graph, next(iter(inputs.values())), inputs)
     return rehearsal.to_trace
 

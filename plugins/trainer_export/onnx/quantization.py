@@ -1,19 +1,17 @@
-"""Static quantization to 8 bits, with onnxruntime's tools, and what it costs."""
+"""Static quantization to 8 bits, with onnxruntime's tools."""
 
 import io
 import tempfile
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantFormat, quantize_static
 
-from trainer.api import ConfigError, DataError, Model, Task, warn
+from trainer.api import DataError, Model, warn
 from trainer_export.common import samples
 from trainer_export.common.agreement import Agreement
 from trainer_export.common.limits import MIN_SNR
@@ -121,60 +119,3 @@ def check_noise(
                 f'in int8, "{name}" has a signal-to-noise ratio of only {agreement.snr:.1f} dB. '
                 "trainer verify shows where the precision is lost."
             )
-
-
-def describe_change(
-    model: Model, before: tuple[onnx.ModelProto, Session], after: tuple[onnx.ModelProto, Session]
-) -> str:
-    large, small = before[0].ByteSize(), after[0].ByteSize()
-    rows = [
-        ("", "float32", "int8", ""),
-        ("bytes", f"{large:,}", f"{small:,}", f"{small / large:.0%} of the size"),
-    ]
-    try:
-        feed = _labelled_rows(model)
-    except (ConfigError, DataError) as error:
-        warn(f"the accuracy was not measured: {error}")
-    else:
-        old, new = (_measure(model, feed, session) for _, session in (before, after))
-        count = f"on {len(feed):,} samples"
-        rows += [(name, f"{old[name]:.4f}", f"{new[name]:.4f}", count) for name in old]
-    width = max(len(row[0]) for row in rows)
-    return "\n".join(f"{a:<{width}}  {b:>11}  {c:>11}  {d}".rstrip() for a, b, c, d in rows)
-
-
-def _labelled_rows(model: Model) -> Any:
-    """Those that `trainer eval` uses, or else the training set."""
-    try:
-        return model.data.for_evaluation()
-    except ConfigError:
-        return model.data.for_training()[0]
-
-
-def _measure(model: Model, feed: Any, session: Session) -> dict[str, float]:
-    """For each output with a loss, the share of right answers or the mean absolute error."""
-    outputs, tasks = model.blueprint.outputs, model.data.preprocessing().tasks
-    totals: Counter[str] = Counter()
-    for inputs, labels in feed.batches(_BATCH_SIZE):
-        results = zip(outputs, session.predict([x.cpu().numpy() for x in inputs]), strict=True)
-        labelled = [(port, result) for port, result in results if port.task]
-        for (port, result), label in zip(labelled, labels, strict=True):
-            found = np.moveaxis(result, -1, -3) if port.channels_last else result
-            name, scores = _score(
-                tasks.get(port.name, port.task),
-                found.reshape(-1, *port.spec.shape),
-                label.cpu().numpy(),
-            )
-            prefix = f"{port.name}/" if len(labelled) > 1 else ""
-            totals[prefix + name] += scores.mean() * len(found)
-    return {name: total / len(feed) for name, total in totals.items()}
-
-
-def _score(task: Task | None, found: Array, labels: Array) -> tuple[str, Array]:
-    if labels.ndim < found.ndim:
-        return "accuracy", found.argmax(-1) == labels
-    if task == "classes":
-        return "accuracy", found.argmax(-1) == labels.argmax(-1)
-    if task == "flags":
-        return "accuracy", (found > 0.5) == (labels > 0.5)
-    return "mae", np.abs(found - labels)

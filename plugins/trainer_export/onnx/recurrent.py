@@ -50,7 +50,8 @@ def arranged_weights(trait: Recurrent, weights: Mapping[str, Tensor]) -> dict[st
 def _add_native(node: Node, trait: Recurrent, target: Target) -> ir.Value:
     builder, (_, steps, features) = target.builder, node.input_specs[0].shape
     ways, unit = len(cells.directions(trait)), trait.unit
-    attributes = {"hidden_size": unit, "direction": "forward" if ways == 1 else "bidirectional"}
+    direction = "bidirectional" if trait.bidirectional else "forward"
+    attributes: dict[str, Any] = {"hidden_size": unit, "direction": direction}
     if _activations(trait) not in (["Tanh"], ["Sigmoid", "Tanh"], ["Sigmoid", "Tanh", "Tanh"]):
         attributes["activations"] = _activations(trait) * ways
     if trait.cell == "gru":

@@ -17,7 +17,7 @@ _FATAL_ONLY = 4  # Errors are raised too, and need not be logged.
 class Session:
     def __init__(self, file: onnx.ModelProto, model: Blueprint, exported: Blueprint) -> None:
         """`exported` is the model as the file has it, perhaps in another layout."""
-        self._model, self._exported = model, exported
+        self._model, self._exported = model.for_prediction, exported
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         # What is checked is the file, and not what one runtime makes of it on one processor.

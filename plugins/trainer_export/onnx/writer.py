@@ -9,14 +9,14 @@ import onnx_ir as ir
 from trainer.api import ConfigError, Model, write_atomically
 from trainer_export.common import samples
 from trainer_export.common.agreement import check_outputs
-from trainer_export.onnx import quantization, runtime
+from trainer_export.onnx import accuracy, quantization, runtime
 from trainer_export.onnx.graph import assemble
 
 _MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
 
 
 def write(model: Model, path: Path, layout: str, *, int8: bool) -> None:
-    if 4 * model.blueprint.weight_count > _MOST_BYTES:
+    if 4 * model.blueprint.for_prediction.weight_count > _MOST_BYTES:
         raise ConfigError("the weights are past ONNX's limit of 2 GB for one file.")
     calibration = quantization.calibration_batches(model) if int8 else []
     inputs = samples.trial_inputs(model)
@@ -36,7 +36,7 @@ def write(model: Model, path: Path, layout: str, *, int8: bool) -> None:
     small = quantization.quantize(file, map(session.named, calibration))
     small_session = runtime.Session(small, model.blueprint, copy.blueprint)
     quantization.check_noise(names, session, small_session, calibration)
-    figures = quantization.describe_change(model, (file, session), (small, small_session))
+    figures = accuracy.describe_change(model, (file, session), (small, small_session))
     write_atomically(path, small.SerializeToString())
     print(figures)
 

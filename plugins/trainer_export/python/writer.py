@@ -20,7 +20,10 @@ def write(model: Model, path: Path, layout: str) -> None:
     weight_files.refuse_to_replace(weights, copy.weights)
     source = Source(copy)
     _try_out(
-        source, path, copy, samples.relayout(inputs, model.blueprint.inputs, copy.blueprint.inputs)
+        source,
+        path,
+        copy,
+        samples.relayout(inputs, samples.input_ports(model), copy.blueprint.inputs),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(source.text, encoding="utf-8")

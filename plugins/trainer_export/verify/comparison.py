@@ -63,10 +63,13 @@ def compare(model: Model, file: OnnxFile, chosen: Sequence[int], limits: Limits)
 
     exported = {node.name: node for node in copy.blueprint.graph.walk()}
     quantizations = {probe.node: probe.quantization for probe in probes if probe.quantization}
+    predicting = {node.name for node in model.blueprint.for_prediction.graph.walk()}
     findings = []
     for index in chosen:
         name = nodes[index].name
         finding = Finding(index, nodes[index], "in loop" if name in looped else "fused")
+        if name not in predicting:
+            finding.status = "training only"
         if agreement := agreements.get(name):
             quiet = file.quantized and agreement.snr >= limits.min_snr
             close = quiet or agreement.relative_error <= limits.tolerance
@@ -107,7 +110,7 @@ def _run(
             copy.layers.module_for(node).register_forward_hook(partial(record, node.name))
     tensors = [probe.tensor for probe in probes]
     file.expose(tensors)
-    ours, theirs = model.blueprint, copy.blueprint
+    ours, theirs = model.blueprint.for_prediction, copy.blueprint
     session = Session(file.proto, ours, theirs)
     for batch in batches if probes else ():
         samples.predict(copy, samples.relayout(batch, ours.inputs, theirs.inputs))

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from trainer.api import Node, listing
 from trainer_export.common.agreement import Agreement
 
-Status = Literal["ok", "diverges", "fused", "in loop"]
+Status = Literal["ok", "diverges", "fused", "in loop", "training only"]
 
 
 class Limits(NamedTuple):

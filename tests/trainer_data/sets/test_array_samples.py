@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from trainer import DataError
-from trainer.executor.data import feed
+from trainer.executor.data import columns
 
 X, Y = np.arange(12.0).reshape(4, 3), np.array([0, 1, 1, 0])
 
@@ -55,9 +55,9 @@ def test_a_large_file_stays_mapped_and_trains_alike(linear, monkeypatch):
     np.save("y.npy", Y)
     keys = {"type": "npy", "path": "x.npy", "labels": "y.npy", "standardize": "true"}
     in_memory = linear(3, 2, model="epochs = 2", **keys).fit(quiet=True)
-    monkeypatch.setattr(feed, "RESIDENT_BYTES", 0)
+    monkeypatch.setattr(columns, "RESIDENT_BYTES", 0)
     model = linear(3, 2, model="epochs = 2", **keys)
-    assert model.data.for_training()[0].inputs[0].tensor is None
+    assert model.data.for_training()[0].inputs["in"].tensor is None
     assert model.fit(quiet=True).train_loss == in_memory.train_loss
 
 

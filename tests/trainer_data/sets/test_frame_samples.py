@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
@@ -46,6 +47,8 @@ def homes(model):
         lambda frame: frame.astype({"age": "Sparse[float]"}),
         lambda frame: frame.assign(age=[5, None, "1", 3.0]),
         lambda frame: frame.convert_dtypes(),
+        lambda frame: pa.Table.from_pandas(frame.iloc[:, ::-1]),
+        lambda frame: {"in": frame.iloc[:, ::-1]},
         lambda frame: frame.convert_dtypes(dtype_backend="pyarrow"),
         lambda frame: pd.get_dummies(frame, columns=["city"]),
     ],
