@@ -1,14 +1,4 @@
 import numpy as np
-import torch
-
-from trainer_layers.losses import CrossSoftmax
-
-
-def test_cross_softmax_has_the_true_gradient_for_labels_of_any_sum(agree):
-    labels = torch.rand(3, 2, 3, 4, dtype=torch.float64)
-    module = torch.nn.Module()
-    module.forward = lambda x: CrossSoftmax().loss(x, labels)
-    agree(module, lambda x: -(labels * x.softmax(3).log()).sum() / 3, (2, 3, 4))
 
 
 def test_centroid_knn_learns_each_class_mean_without_an_optimizer(load):

@@ -1,60 +1,18 @@
-"""The ends of a graph, which take labels."""
+"""A classifier that learns without gradients."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, cast
 
-from trainer.api import Count, Field, Loss, PureLayer, Specs, TensorSpec, WeightShapes, lazy_module
-from trainer_layers.bases import AnyStrides
+from trainer.api import Count, Field, Loss, Specs, TensorSpec, WeightShapes, lazy_module
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
-    from torch.nn import functional
 
     from trainer_layers import losses_torch
 else:
-    functional = lazy_module("torch.nn.functional")
     losses_torch = lazy_module("trainer_layers.losses_torch")
-
-
-class Mse(AnyStrides, Loss, PureLayer):
-    """The mean squared error over all values."""
-
-    name = "mse"
-
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return functional.mse_loss(outputs, labels)
-
-
-class CrossSigmoid(AnyStrides, Loss, PureLayer):
-    """The mean binary cross-entropy of logits. It predicts their sigmoid."""
-
-    name = "cross_sigmoid"
-    task = "flags"
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.sigmoid()
-
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(outputs, labels)
-
-
-class CrossSoftmax(AnyStrides, Loss, PureLayer):
-    """The cross-entropy of logits along the width, summed over rows. It predicts their softmax."""
-
-    name = "cross_softmax"
-    task = "classes"
-    takes_class_numbers = True
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.softmax(-1)
-
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        rows = outputs.flatten(0, -2)
-        labels = labels.flatten(0, -2 if labels.is_floating_point() else -1)
-        mean, rows_per_sample = functional.cross_entropy(rows, labels), len(rows) // len(outputs)
-        return mean if rows_per_sample == 1 else mean * rows_per_sample
 
 
 class CentroidKnn(Loss):
@@ -93,6 +51,3 @@ class CentroidKnn(Loss):
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 3 * self.num_class * inputs[0].size
-
-
-LAYERS = (Mse, CrossSigmoid, CrossSoftmax, CentroidKnn)
