@@ -1,10 +1,22 @@
 """Metrics for classes, flags and values."""
 
 from trainer.api import Component, hookimpl
-from trainer_metrics.classification import Accuracy, MacroF1, TopK
-from trainer_metrics.regression import MeanAbsoluteError, RootMeanSquaredError
+from trainer_metrics.classification import (
+    Accuracy,
+    Iou,
+    MacroF1,
+    Perplexity,
+    Precision,
+    Recall,
+    TopK,
+)
+from trainer_metrics.ranking import Auc, AveragePrecision
+from trainer_metrics.regression import R2, MeanAbsoluteError, RootMeanSquaredError
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
-    return [Accuracy, TopK, MacroF1, MeanAbsoluteError, RootMeanSquaredError]
+    return [
+        *(Accuracy, TopK, MacroF1, Precision, Recall, Iou, Perplexity, Auc, AveragePrecision),
+        *(MeanAbsoluteError, RootMeanSquaredError, R2),
+    ]

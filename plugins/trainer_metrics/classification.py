@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from typing import TYPE_CHECKING
 
 from trainer.api import Count, Field, Metric, Task, lazy_module
@@ -52,18 +53,100 @@ class MacroF1(Metric):
 
     def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
         """For each class, twice its hits, and how often it is predicted or true."""
-        predicted, true, units = _decide(predictions, task), _decide(labels, task), labels.shape[-1]
-        if task == "flags" and units > 1:
-            counts = torch.stack([2 * predicted * true, predicted + true])
-            return counts.reshape(2, -1, units).sum(1)
-        classes = max(2, units)
-        hits = true[predicted == true].bincount(minlength=classes)
-        mentions = torch.cat([predicted, true]).flatten().bincount(minlength=classes)
-        return torch.stack([2 * hits, mentions])
+        hits, predicted, true = _count_decisions(predictions, labels, task)
+        return torch.stack([2 * hits, predicted + true])
 
     def summarize(self, total: Tensor, samples: int) -> float:
         doubled_hits, mentions = total[:, total[1] > 0].double()
         return float((doubled_hits / mentions).mean()) if len(mentions) else 0.0
+
+
+class _Ratio(Metric):
+    """Of two classes, the second's figure. Of more, or of flags, the mean of those that occur."""
+
+    gives_way = True
+    tasks = ("classes", "flags")
+
+    def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
+        counts = _count_decisions(predictions, labels, task)
+        is_binary = labels.shape[-1] == 1 or (task == "classes" and labels.shape[-1] == 2)
+        return counts[:, 1:] if is_binary else counts
+
+    def summarize(self, total: Tensor, samples: int) -> float:
+        hits, predicted, true = total[:, total.sum(0) > 0].double()
+        ratios = hits / self._out_of(hits, predicted, true).clamp(min=1)
+        return float(ratios.mean()) if len(ratios) else 0.0
+
+    @abstractmethod
+    def _out_of(self, hits: Tensor, predicted: Tensor, true: Tensor) -> Tensor: ...
+
+
+class Precision(_Ratio):
+    """The share of a class's predictions that are right, or 0 if there are none.
+
+    Of two classes, the second's. Otherwise the mean over the classes or flags that occur.
+    """
+
+    name = "precision"
+
+    def _out_of(self, hits: Tensor, predicted: Tensor, true: Tensor) -> Tensor:
+        return predicted
+
+
+class Recall(_Ratio):
+    """The share of a class's samples that are found, or 0 if there are none.
+
+    Of two classes, the second's. Otherwise the mean over the classes or flags that occur.
+    """
+
+    name = "recall"
+
+    def _out_of(self, hits: Tensor, predicted: Tensor, true: Tensor) -> Tensor:
+        return true
+
+
+class Iou(_Ratio):
+    """The intersection of the predicted and the true, over their union.
+
+    Of two classes, the second's, and of more the mean over those that occur. Flags are pooled.
+    """
+
+    name = "iou"
+
+    def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
+        counts = super().measure(predictions, labels, task)
+        # The last axis of a mask is its columns, and a mean over those would mean nothing.
+        return counts.sum(1, keepdim=True) if task == "flags" else counts
+
+    def _out_of(self, hits: Tensor, predicted: Tensor, true: Tensor) -> Tensor:
+        return predicted + true - hits
+
+
+class Perplexity(Metric):
+    """The exponential of the mean cross-entropy of a step."""
+
+    name = "perplexity"
+    gives_way = True
+    tasks = ("classes",)
+    higher_is_better = False
+
+    def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
+        # A probability that has rounded to 0 would make the figure infinite.
+        probabilities = predictions.cpu().double().clamp(min=torch.finfo(torch.float32).tiny)
+        surprise = -(labels.cpu() * probabilities.log()).sum()
+        return torch.stack([surprise, surprise.new_tensor(labels.shape[:-1].numel())])
+
+    def summarize(self, total: Tensor, samples: int) -> float:
+        return float((total[0] / total[1]).exp())
+
+
+def _count_decisions(predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
+    """For each class or flag: its hits, how often it is predicted, and how often it is true."""
+    predicted, true, units = _decide(predictions, task), _decide(labels, task), labels.shape[-1]
+    if task == "flags" and units > 1:
+        return torch.stack([predicted * true, predicted, true]).flatten(1, -2).sum(1)
+    decisions = true[predicted == true], predicted.flatten(), true.flatten()
+    return torch.stack([classes.bincount(minlength=max(2, units)) for classes in decisions])
 
 
 def _decide(scores: Tensor, task: Task) -> Tensor:
