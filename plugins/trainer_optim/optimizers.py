@@ -25,10 +25,13 @@ class Sgd(Optimizer):
     momentum: float = Field(0, ge=0, lt=1, description="The share of the last update that is kept.")
 
     def build(self, parameters: list[nn.Parameter]) -> Stepper:
-        return optimizers_torch.SgdStepper(self, parameters, fused=True)
+        return optimizers_torch.SgdStepper(
+            parameters, self.learning_rate, self.momentum, fused=True
+        )
 
     def build_unfused(self, parameters: Mapping[str, nn.Parameter]) -> list[Stepper]:
-        return [optimizers_torch.SgdStepper(self, list(parameters.values()), fused=False)]
+        weights, rate = list(parameters.values()), self.learning_rate
+        return [optimizers_torch.SgdStepper(weights, rate, self.momentum, fused=False)]
 
 
 class Adam(Optimizer):

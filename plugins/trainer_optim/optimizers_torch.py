@@ -7,24 +7,35 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from trainer.api import Optimizer
-from trainer_optim.optimizers import Adam, Sgd
+#: Of the quintic that Muon applies to the singular values, and how often it does.
+_QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
+
+
+class AdamSettings(Protocol):
+    @property
+    def learning_rate(self) -> float: ...
+
+    @property
+    def beta1(self) -> float: ...
+
+    @property
+    def beta2(self) -> float: ...
+
+    @property
+    def decoupled_decay(self) -> float: ...
+
+    def corrected_epsilon(self, count: int) -> float: ...
 
 
 class _Stepper:
-    def __init__(
-        self, optimizer: Optimizer, parameters: Sequence[nn.Parameter], fused: bool
-    ) -> None:
-        self.param_groups: list[dict[str, Any]] = [
-            {"params": parameters, "lr": optimizer.learning_rate}
-        ]
+    def __init__(self, parameters: Sequence[nn.Parameter], rate: float) -> None:
+        self.param_groups: list[dict[str, Any]] = [{"params": parameters, "lr": rate}]
         self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
-        self._fused = fused
 
     def add_param_group(self, group: dict[str, Any]) -> None:
         self.param_groups.append(group)
@@ -38,9 +49,11 @@ class _Stepper:
 
 
 class SgdStepper(_Stepper):
-    def __init__(self, optimizer: Sgd, parameters: Sequence[nn.Parameter], fused: bool) -> None:
-        super().__init__(optimizer, parameters, fused)
-        self._momentum = optimizer.momentum
+    def __init__(
+        self, parameters: Sequence[nn.Parameter], rate: float, momentum: float, fused: bool
+    ) -> None:
+        super().__init__(parameters, rate)
+        self._momentum, self._fused = momentum, fused
 
     @torch.no_grad()
     def step(self) -> None:
@@ -59,9 +72,9 @@ class SgdStepper(_Stepper):
 
 
 class AdamStepper(_Stepper):
-    def __init__(self, optimizer: Adam, parameters: Sequence[nn.Parameter], fused: bool) -> None:
-        super().__init__(optimizer, parameters, fused)
-        self._adam = optimizer
+    def __init__(self, adam: AdamSettings, parameters: Sequence[nn.Parameter], fused: bool) -> None:
+        super().__init__(parameters, adam.learning_rate)
+        self._adam, self._fused = adam, fused
 
     @torch.no_grad()
     def step(self) -> None:
@@ -108,6 +121,48 @@ class AdamStepper(_Stepper):
         spread = squares.sqrt() / math.sqrt(1 - adam.beta2**count) + adam.corrected_epsilon(count)
         values.mul_(1 - rate * adam.decoupled_decay)
         values.addcdiv_(mean, spread, value=-rate / (1 - adam.beta1**count))
+
+
+class MuonStepper(_Stepper):
+    def __init__(
+        self, parameters: Sequence[nn.Parameter], rate: float, momentum: float, decay: float
+    ) -> None:
+        super().__init__(parameters, rate)
+        self._momentum, self._decay = momentum, decay
+
+    @torch.no_grad()
+    def step(self) -> None:
+        for group in self.param_groups:
+            for weight in _with_gradients(group):
+                self._update(weight, group["lr"])
+
+    def _update(self, weight: Tensor, rate: float) -> None:
+        gradient, mean = _gradient(weight), self._average(weight, "momentum_buffer")
+        mean.lerp_(gradient, 1 - self._momentum)
+        direction = _orthogonalized(gradient.lerp(mean, self._momentum).flatten(1))
+        # As large as a typical update of AdamW's, so that one rate suits both.
+        size = 0.2 * math.sqrt(max(direction.shape))
+        weight.mul_(1 - rate * self._decay)
+        weight.add_(direction.reshape(weight.shape), alpha=-rate * size)
+
+
+def suits_muon(weight: Tensor) -> bool:
+    """A matrix, or filters, with more than one row and column."""
+    is_plain = weight.is_floating_point() and weight.layout == torch.strided
+    return is_plain and weight.dim() > 1 and 1 < len(weight) < weight.numel()
+
+
+def _orthogonalized(matrix: Tensor) -> Tensor:
+    """With its singular values brought near 1, by Newton-Schulz iterations."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalized(matrix.T).T
+    linear, cubic, quintic = _QUINTIC
+    x: Tensor = matrix.bfloat16()
+    x = x / x.norm().clamp(min=1e-7)
+    for _ in range(_ITERATIONS):
+        gram = x @ x.T
+        x = x.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+    return x
 
 
 def _with_gradients(group: dict[str, Any]) -> list[Tensor]:
