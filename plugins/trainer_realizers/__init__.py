@@ -1,15 +1,15 @@
 """The built-in realizers, and the layers that only they make."""
 
 from trainer.api import Component, hookimpl
-from trainer_realizers.blocks import Block, InsertBlock
-from trainer_realizers.distribute import Distribute, Distributed
-from trainer_realizers.flatten import Flatten
-from trainer_realizers.loops import Loop, Step
-from trainer_realizers.loss import ModelLoss
+from trainer_realizers.blocks.components import Block, InsertBlock
+from trainer_realizers.blocks.loops import Loop, Step
+from trainer_realizers.blocks.unrolling import Stack
+from trainer_realizers.endings.loss import ModelLoss
 from trainer_realizers.pretrained import Pretrained, PretrainedModel
-from trainer_realizers.repeat import Repeat
-from trainer_realizers.training import Clip, Freeze, ModelClip, SharedFrom, Trainable
-from trainer_realizers.unrolling import Stack
+from trainer_realizers.shaping.distribute import Distribute, Distributed
+from trainer_realizers.shaping.flatten import Flatten
+from trainer_realizers.shaping.repeat import Repeat
+from trainer_realizers.tuning.training import Clip, Freeze, ModelClip, SharedFrom, Trainable
 from trainer_realizers.wiring import Alias, InputShape, PreviousInput
 
 

@@ -1,15 +1,10 @@
 """What a block's node carries from the assemble stage to the expand stage."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from trainer.api import Graph, Node, Ref, normal_name
-
-if TYPE_CHECKING:
-    from trainer_realizers.blocks import Block
+from trainer_realizers.block_keys import BlockKeys
 
 # No user can write these names.
 LAYOUT = "<layout>"
@@ -18,7 +13,7 @@ COUNTER = Ref("<step>")
 
 @dataclass(frozen=True)
 class Layout:
-    block: Block
+    block: BlockKeys
     #: The node's inputs, as its section names them.
     written_inputs: tuple[Ref, ...]
     #: The outer names that the body reads. They are the node's last inputs.

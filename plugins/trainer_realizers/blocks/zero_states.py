@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from trainer.api import ConfigError, Graph, Ref, TensorSpec
-from trainer_realizers.binding import Binding
-from trainer_realizers.scopes import Scope
+from trainer_realizers.blocks.binding import Binding
+from trainer_realizers.blocks.scopes import Scope
 
 Shapes = dict[Ref, TensorSpec]
 

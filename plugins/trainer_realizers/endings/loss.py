@@ -1,7 +1,7 @@
 """`[model] loss`: a loss layer on every end that lacks one."""
 
 from trainer.api import ConfigError, Context, Field, Graph, GraphRealizer, Loss, Name, Node, suggest
-from trainer_realizers.logits import FUSED, Logits, fused_with
+from trainer_realizers.endings.logits import FUSED, Logits, fused_with
 
 
 class ModelLoss(GraphRealizer):

@@ -6,31 +6,19 @@ expand stage inserts the layers last.
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from trainer.api import ConfigError, Connection, Context, Field, Graph, Node, Realizer
-from trainer_realizers.binding import bind
+from trainer.api import ConfigError, Context, Field, Graph, Node, Realizer
+from trainer_realizers.block_keys import BlockKeys
+from trainer_realizers.blocks.binding import bind
+from trainer_realizers.blocks.loops import Step, loop
+from trainer_realizers.blocks.recurrence import analyse
+from trainer_realizers.blocks.scopes import Scope
+from trainer_realizers.blocks.unrolling import unroll
 from trainer_realizers.layout import COUNTER, LAYOUT, Layout, size_of
-from trainer_realizers.loops import Step, loop
-from trainer_realizers.recurrence import RecurrenceKeys, analyse
-from trainer_realizers.scopes import Scope
-from trainer_realizers.unrolling import unroll
 
 
-class _BlockKeys(Realizer):
-    source: Path = Field(description="The INI or TOML file with the layers.")
-    params: dict[str, Any] = Field({}, description="`params.NAME` overrides the file's `[params]`.")
-    start_layers: tuple[Connection, ...] = Field(
-        (), description="Leave out what comes before these layers, which take the block's inputs."
-    )
-    end_layers: tuple[Connection, ...] = Field(
-        (), description="Leave out what comes after these layers, which are the block's outputs."
-    )
-    weights: Path | None = Field(None, description="A run folder or a weight file to start from.")
-
-
-class Block(RecurrenceKeys, _BlockKeys):
+class Block(BlockKeys):
     """Inserts the layers of another file as `NAME/layer`, once or over time."""
 
     name = macro = "block"

@@ -1,10 +1,8 @@
 """Connects a block's layers to its inputs, and cuts them down to its start and end layers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from trainer.api import (
     ConfigError,
@@ -17,11 +15,9 @@ from trainer.api import (
     listing,
     suggest,
 )
+from trainer_realizers.block_keys import BlockKeys
 from trainer_realizers.layout import Layout, own_inputs, with_own_inputs
 from trainer_realizers.wiring import Alias, takes_input
-
-if TYPE_CHECKING:
-    from trainer_realizers.blocks import Block
 
 
 class Zeros(NamedTuple):
@@ -91,7 +87,9 @@ def _is_entry(node: Node, context: Context) -> bool:
     return bool(layer and issubclass(layer, InputLayer)) and "input_layers" not in node.origin.keys
 
 
-def _require_layers(body: Graph, refs: Iterable[Ref] | Ref | None, key: str, block: Block) -> None:
+def _require_layers(
+    body: Graph, refs: Iterable[Ref] | Ref | None, key: str, block: BlockKeys
+) -> None:
     reaches_in = key not in ("start_layers", "recurrent_input")
     for name, _ in [refs] if isinstance(refs, Ref) else refs or ():
         if not (body.owner(name) if reaches_in else name in body):
@@ -99,7 +97,7 @@ def _require_layers(body: Graph, refs: Iterable[Ref] | Ref | None, key: str, blo
             raise ConfigError(f'{block.source.name} has no layer "{name}".{hint}', key)
 
 
-def _ends(body: Graph, block: Block, entries: Sequence[str]) -> list[Ref]:
+def _ends(body: Graph, block: BlockKeys, entries: Sequence[str]) -> list[Ref]:
     """The layers that nothing reads. With `start_layers`, those that one of them leads to."""
     reached: set[str | None] = {name for name, _ in block.start_layers}
     for node in body.in_order():
@@ -108,7 +106,7 @@ def _ends(body: Graph, block: Block, entries: Sequence[str]) -> list[Ref]:
     return [end.ref for end in body.ends() if end.name in reached and end.name not in entries]
 
 
-def _cut(body: Graph, ends: Sequence[Ref], block: Block) -> Graph:
+def _cut(body: Graph, ends: Sequence[Ref], block: BlockKeys) -> Graph:
     if not ends:
         raise ConfigError(f"{block.source.name} has no end: no layer that nothing reads.", "source")
     if block.start_layers or block.end_layers:
@@ -120,7 +118,7 @@ def _cut(body: Graph, ends: Sequence[Ref], block: Block) -> Graph:
 
 
 def _slots(
-    body: Graph, block: Block, entries: Sequence[str], count: int, context: Context
+    body: Graph, block: BlockKeys, entries: Sequence[str], count: int, context: Context
 ) -> list[Ref]:
     """The places that the block's inputs go to, in order."""
     if block.start_layers:
@@ -135,7 +133,7 @@ def _slots(
     return [Ref(first.name, index) for index in range(count)] if is_free else []
 
 
-def _states(body: Graph, block: Block) -> set[str]:
+def _states(body: Graph, block: BlockKeys) -> set[str]:
     """The input sections that may stay without a connection, and then start as zeros."""
     return {(read_by(slot, body) or slot).node for slot in block.recurrent_input}
 
@@ -147,7 +145,7 @@ def _move_siblings(body: Graph, bound: Mapping[Ref, Ref]) -> Graph:
 
 
 def _start_open_states(
-    body: Graph, block: Block, entries: Sequence[str]
+    body: Graph, block: BlockKeys, entries: Sequence[str]
 ) -> tuple[Graph, dict[Ref, Zeros]]:
     names: dict[Ref, Ref] = {}
     zeros = {}
@@ -162,7 +160,7 @@ def _start_open_states(
     return connect(body, names), zeros
 
 
-def _check_unbound(entry: Node, block: Block) -> None:
+def _check_unbound(entry: Node, block: BlockKeys) -> None:
     """A block that reads nothing may bring the model's inputs with it."""
     if block.start_layers:
         message = f'the ends also need "{entry.name}", which comes before start_layers.'

@@ -2,63 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Self
 
-from pydantic import model_validator
-
-from trainer.api import ConfigError, Connection, Count, Field, Graph, Node, Realizer, Ref, listing
-from trainer_realizers.binding import Binding, connect, read_by
+from trainer.api import ConfigError, Graph, Node, Ref, listing
+from trainer_realizers.blocks.binding import Binding, connect, read_by
+from trainer_realizers.blocks.scopes import Scope
+from trainer_realizers.blocks.sequences import COUNTER_SPEC, step_spec
+from trainer_realizers.blocks.zero_states import shapes_of_zeros
 from trainer_realizers.layout import COUNTER
-from trainer_realizers.scopes import Scope
-from trainer_realizers.sequences import COUNTER_SPEC, step_spec
 from trainer_realizers.wiring import Alias
-from trainer_realizers.zero_states import shapes_of_zeros
-
-
-class RecurrenceKeys(Realizer):
-    #: The keys that name layers of the block.
-    connection_keys: ClassVar = ("recurrent_input", "recurrent_output", "as_sequence", "keep_going")
-
-    unroll_for: Count | None = Field(None, description="Run this many steps, as tied copies.")
-    loop_for: Count | None = Field(None, description="Run at most this many steps, as a loop.")
-    keep_going: Connection | None = Field(
-        None, description="A sample leaves the loop after a step in which this is 0.5 or less."
-    )
-    recurrent_input: tuple[Connection, ...] = Field(
-        (), description="The input sections, or inputs `layer(i)`, that read the last step's state."
-    )
-    recurrent_output: tuple[Connection, ...] = Field((), description="The state that each reads.")
-    as_sequence: tuple[Connection, ...] = Field((), description="Outputs to give for every step.")
-    input_is_sequence: tuple[Connection, ...] = Field(
-        (), description="Those of `input_layers` of which each step reads its own part."
-    )
-
-    @property
-    def is_recurrent(self) -> bool:
-        return bool(self.unroll_for or self.loop_for)
-
-    @property
-    def steps(self) -> int:
-        return self.unroll_for or self.loop_for or 1
-
-    @property
-    def step_outputs(self) -> list[Ref]:
-        """What the recurrence needs of a step, beside the ends."""
-        return [*self.as_sequence, *self.recurrent_output, *filter(None, [self.keep_going])]
-
-    @model_validator(mode="after")
-    def _check_combination(self) -> Self:
-        if self.unroll_for and self.loop_for:
-            raise ValueError("set unroll_for or loop_for, not both")
-        if self.keep_going and not self.loop_for:
-            raise ValueError("keep_going needs loop_for")
-        if len(self.recurrent_input) != len(self.recurrent_output):
-            raise ValueError("recurrent_input and recurrent_output must be equally long")
-        if len(set(self.recurrent_input)) < len(self.recurrent_input):
-            raise ValueError("recurrent_input names one input twice")
-        if (self.step_outputs or self.input_is_sequence) and not self.is_recurrent:
-            raise ValueError("a recurrent block needs unroll_for or loop_for")
-        return self
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,11 @@
 """Moves a block's layers from their own names to those under the block's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 from trainer.api import Context, Graph, Node, Ref, WeightSource, normal_name
+from trainer_realizers.block_keys import BlockKeys
 from trainer_realizers.layout import LAYOUT, Layout
-
-if TYPE_CHECKING:
-    from trainer_realizers.blocks import Block
 
 
 @dataclass(frozen=True)
@@ -20,7 +15,7 @@ class Scope:
     context: Context
 
     @property
-    def block(self) -> Block:
+    def block(self) -> BlockKeys:
         return self.layout.block
 
     @property

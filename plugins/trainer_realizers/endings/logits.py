@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import replace
 
 from trainer.api import Graph, Node, Ref, normal_name
-from trainer_realizers.distribute import Distributed
-from trainer_realizers.loops import Loop
+from trainer_realizers.blocks.loops import Loop
+from trainer_realizers.shaping.distribute import Distributed
 
 FUSED = {"softmax": "cross_softmax", "sigmoid": "cross_sigmoid"}
 

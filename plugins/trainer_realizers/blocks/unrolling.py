@@ -1,10 +1,10 @@
 """`unroll_for`: a copy of the block for each step, made of layers that any format has."""
 
 from trainer.api import Context, Graph, Node, Realizer, Ref
+from trainer_realizers.blocks.loops import Step
+from trainer_realizers.blocks.recurrence import Recurrence
+from trainer_realizers.blocks.scopes import Scope
 from trainer_realizers.layout import COUNTER
-from trainer_realizers.loops import Step
-from trainer_realizers.recurrence import Recurrence
-from trainer_realizers.scopes import Scope
 from trainer_realizers.wiring import Alias
 
 

@@ -26,9 +26,9 @@ from trainer.api import (
 if TYPE_CHECKING:
     from torch import nn
 
-    from trainer_realizers import distribute_torch
+    from trainer_realizers.shaping import distribute_torch
 else:
-    distribute_torch = lazy_module("trainer_realizers.distribute_torch")
+    distribute_torch = lazy_module("trainer_realizers.shaping.distribute_torch")
 
 
 class Distribute(Realizer):

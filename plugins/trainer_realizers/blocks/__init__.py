@@ -1,0 +1,1 @@
+"""`type = block`: another file's layers, once or over time."""

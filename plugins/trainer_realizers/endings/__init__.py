@@ -1,0 +1,1 @@
+"""How a model ends: in losses, and in the mean of an ensemble."""

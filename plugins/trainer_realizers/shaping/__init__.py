@@ -1,0 +1,1 @@
+"""Keys that put more layers around a section's own."""

@@ -1,0 +1,1 @@
+"""Keys that say how a section's weights train."""
