@@ -1,7 +1,7 @@
 """The module that turns an image into features."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
@@ -37,6 +37,8 @@ class FeatureExtractor(nn.Module):
         _remove_unused_state(network, pools=pools)
         to_files = translation_to_files(network)
         self.model: Any = FileNamed(network, to_files) if to_files.changes_anything else network
+        #: A reparametrization may add further weights, which no model's files have.
+        self.own_weights = tuple(self.model.state_dict(prefix="model."))
         if features and features == families.correction(settings):
             # Weights whose head was trained on other features lack this, and so do not fit.
             self.register_buffer(f"features_are_{features}", torch.ones(1))
@@ -62,15 +64,17 @@ class FeatureExtractor(nn.Module):
         wanted = self.model.state_dict().keys()
         result = {name: w for name, w in stored.items() if not name.startswith("model.")}
         weights = {n.removeprefix("model."): w for n, w in stored.items() if n not in result}
-        if isinstance(self.model, FileNamed) and not weights.keys() <= wanted:
+        hosts = {_host(name, weights) for name in weights}
+        if isinstance(self.model, FileNamed) and not hosts <= wanted:
             weights = self.model.to_files(weights)
         # Some versions have all of a model inside one more module, such as `vision_model`.
         root = next(iter(wanted)).partition(".")[0]
         for name, tensor in weights.items():
-            spellings = name, f"{root}.{name}", name.partition(".")[2]
+            host = _host(name, weights)
+            spellings = host, f"{root}.{host}", host.partition(".")[2]
             ours = next((spelling for spelling in spellings if spelling in wanted), None)
             if ours or not _is_index(name, tensor):
-                result[f"model.{ours or name}"] = tensor
+                result[f"model.{ours or host}{name.removeprefix(host)}"] = tensor
         return result
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *rest: Any) -> None:
@@ -113,6 +117,12 @@ def _remove_unused_state(network: Any, *, pools: bool) -> None:
                 inner.register_buffer(name, buffer, persistent=False)
 
 
+def _host(name: str, names: Collection[str]) -> str:
+    """The weight that a reparametrization has added this one to, as `NAME_SUFFIX`, or itself."""
+    stems = (name[:index] for index, letter in enumerate(name) if letter == "_")
+    return next((stem for stem in stems if stem in names), name)
+
+
 def _is_index(name: str, tensor: Tensor) -> bool:
     """A table of positions that the model computes. Only some versions of transformers store it."""
     return not tensor.is_floating_point() and name.endswith(("_index", "_ids", "_idxs"))
@@ -123,7 +133,8 @@ def load_weights(module: Any, source: str) -> None:
     options = families.build_options(config.model_type, module.features)
     trained = hub.trained_weights(source, config, options)
     stored = module.upgraded({f"model.{name}": tensor for name, tensor in trained.items()})
-    wanted = module.model.state_dict(prefix="model.")
+    state = module.model.state_dict(prefix="model.")
+    wanted = {name: state[name] for name in module.own_weights}
     if missing := [name.removeprefix("model.") for name in wanted if name not in stored]:
         hint = f" {_CHOOSE}" if all(name.startswith("pooler.") for name in missing) else ""
         raise ConfigError(f'"{source}" lacks the weights {listing(missing)}.{hint}', "model")

@@ -31,11 +31,20 @@ class FileNamed(nn.Module):
         self._free_copies(stored)
 
     def forward(self, **inputs: Tensor) -> Any:
+        self._pass_on_modes()
         return torch.func.functional_call(self.network, self._lent(), (), inputs, tie_weights=False)
 
     def train(self, mode: bool = True) -> Self:
         self.network.train(mode)
         return super().train(mode)
+
+    def _pass_on_modes(self) -> None:
+        """Statistics are frozen by the mode of the module that holds them, which is one of ours."""
+        for name in self._names:
+            if name.endswith(".running_mean"):
+                inner = self._to_network.renames.get(name, name)
+                holder = self.get_submodule(name.rpartition(".")[0])
+                self.network.get_submodule(inner.rpartition(".")[0]).train(holder.training)
 
     def _adopt(self, name: str, tensor: Tensor, *, persistent: bool) -> None:
         *path, key = name.split(".")

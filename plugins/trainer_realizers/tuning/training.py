@@ -3,11 +3,13 @@
 from trainer.api import Context, Field, Graph, GraphRealizer, Name, Node, Realizer
 
 
-class _Outermost(Realizer):
+class Outermost(Realizer):
+    """It runs before any realizer that adds nodes, so those inherit what it sets."""
+
     before = ("input_shape",)
 
 
-class Trainable(_Outermost):
+class Trainable(Outermost):
     """Keeps a section's weights out of the updates."""
 
     name = "trainable"
@@ -18,7 +20,8 @@ class Trainable(_Outermost):
 
     def realize(self, node: Node, context: Context) -> list[Node]:
         if not (self.trainable or node.frozen) and any(
-            inner.type == "batch_normalization" for inner in Graph((node,)).walk()
+            inner.type == "batch_normalization" or inner.properties.get("norm") == "batch"
+            for inner in Graph((node,)).walk()
         ):
             context.note(
                 "with trainable = false, batch normalization still uses and updates its "
@@ -40,7 +43,7 @@ class Freeze(Realizer):
         return [node.replace(trainable=False, frozen=True) if self.freeze else node]
 
 
-class SharedFrom(_Outermost):
+class SharedFrom(Outermost):
     """Ties the weights of sections."""
 
     name = "shared_from"
@@ -51,7 +54,7 @@ class SharedFrom(_Outermost):
         return [node.replace(shared_key=self.shared_from)]
 
 
-class Clip(_Outermost):
+class Clip(Outermost):
     """Limits a section's gradients."""
 
     name = "clip_grad_by_norm"
