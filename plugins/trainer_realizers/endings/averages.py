@@ -117,6 +117,9 @@ class MeanLoss(Loss):
         predict = self.inner.build(inputs[:: self.members])
         return averages_torch.MeanPrediction(predict, self.members)
 
+    def loss(self, *tensors: Tensor, **unused: Any) -> Tensor:
+        return averages_torch.over_members(self.inner.loss, tensors, self.members)
+
     def criterion(self, module: nn.Module) -> Callable[..., Tensor]:
         criterion = self.inner.criterion(module.get_submodule("predict"))
         return lambda *tensors: averages_torch.over_members(criterion, tensors, self.members)

@@ -10,7 +10,7 @@ def mean(tensors: Sequence[Tensor]) -> Tensor:
 def over_members(
     function: Callable[..., Tensor], tensors: Sequence[Tensor], members: int
 ) -> Tensor:
-    """The mean of its results. `tensors` has each argument for all members, then perhaps a label."""
+    """The mean of its results. `tensors` has each argument for all members, then any label."""
     count = len(tensors) - len(tensors) % members
     arguments, label = tensors[:count], tensors[count:]
     return mean([function(*arguments[index::members], *label) for index in range(members)])
