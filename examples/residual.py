@@ -1,4 +1,8 @@
-"""A realizer that gives every layer one more key."""
+"""A realizer that gives every layer one more key.
+
+trainer has a `residual` key of its own, which also checks the shapes. This shorter one takes its
+place wherever this plugin is loaded.
+"""
 
 from trainer.api import Component, ConfigError, Context, Field, Node, Realizer, hookimpl
 

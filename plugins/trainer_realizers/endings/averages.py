@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from trainer.api import (
     ConfigError,
@@ -69,59 +69,64 @@ class MeanLoss(Loss):
     input_count = (1, None)
 
     members: Count = Field(description="The number of members.")
-    inner: Loss = Field(exclude=True, description="Each member's loss.")
+    inner: Any = Field(exclude=True, description="Each member's loss.")
     of: dict[str, Any] = Field(description="Its type and keys, as a run folder records them.")
 
     @property
+    def each(self) -> Loss:
+        """`inner` has no type of its own, since keys that have one are read as text."""
+        return cast("Loss", self.inner)
+
+    @property
     def task(self) -> Task:  # type: ignore[override]
-        return self.inner.task
+        return self.each.task
 
     @property
     def takes_class_numbers(self) -> bool:  # type: ignore[override]
-        return self.inner.takes_class_numbers
+        return self.each.takes_class_numbers
 
     @property
     def adds_rows(self) -> bool:  # type: ignore[override]
-        return self.inner.adds_rows
+        return self.each.adds_rows
 
     @property
     def predicts_from(self) -> int:
-        return self.inner.predicts_from * self.members
+        return self.each.predicts_from * self.members
 
     @property
     def ignored_label(self) -> float | None:
-        return self.inner.ignored_label
+        return self.each.ignored_label
 
     @property
     def deterministic(self) -> bool:
-        return self.inner.deterministic
+        return self.each.deterministic
 
     @property
     def per_sample(self) -> bool:
-        return self.inner.per_sample
+        return self.each.per_sample
 
     @property
     def takes_any_strides(self) -> bool:
-        return self.inner.takes_any_strides
+        return self.each.takes_any_strides
 
     def label_spec(self, inputs: Specs) -> TensorSpec | None:
-        return self.inner.label_spec(inputs[:: self.members])
+        return self.each.label_spec(inputs[:: self.members])
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
-        return self.inner.output_specs(inputs[:: self.members])
+        return self.each.output_specs(inputs[:: self.members])
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         return {}
 
     def build(self, inputs: Specs) -> nn.Module:
-        predict = self.inner.build(inputs[:: self.members])
+        predict = self.each.build(inputs[:: self.members])
         return averages_torch.MeanPrediction(predict, self.members)
 
     def loss(self, *tensors: Tensor, **unused: Any) -> Tensor:
-        return averages_torch.over_members(self.inner.loss, tensors, self.members)
+        return averages_torch.over_members(self.each.loss, tensors, self.members)
 
     def criterion(self, module: nn.Module) -> Callable[..., Tensor]:
-        criterion = self.inner.criterion(module.get_submodule("predict"))
+        criterion = self.each.criterion(module.get_submodule("predict"))
         return lambda *tensors: averages_torch.over_members(criterion, tensors, self.members)
 
 
@@ -131,4 +136,4 @@ class UnreducedMeanLoss(MeanLoss):
     name = "ensemble_losses"
 
     def losses(self, *tensors: Tensor) -> Tensor:
-        return averages_torch.over_members(self.inner.losses, tensors, self.members)
+        return averages_torch.over_members(self.each.losses, tensors, self.members)

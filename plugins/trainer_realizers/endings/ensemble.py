@@ -86,7 +86,7 @@ class CopyMembers(GraphRealizer):
             if not isinstance(node.layer, Loss):
                 nodes += copies
             if node.name in ends:
-                nodes.append(averaged(_unmarked(node), copies))
+                nodes.append(_unmarked(averaged(node, copies)))
         return graph.with_nodes(nodes)
 
 

@@ -127,7 +127,12 @@ def test_the_released_example_keeps_its_key(load, repository):
 
 @pytest.mark.parametrize(
     ("constraint", "behind"),
-    [((), "fully_connected"), (("activation",), "activation"), (("flatten",), "flatten")],
+    [
+        ((), "fully_connected"),
+        (("activation",), "activation"),
+        (("residual",), "addition"),
+        (("flatten",), "flatten"),
+    ],
 )
 def test_a_plugins_node_keeps_its_place_among_the_keys(constraint, behind, load):
     class Mark(Realizer):

@@ -61,6 +61,7 @@ def test_a_key_that_can_do_nothing_is_pointed_out(section, key, lack, mistakes, 
     ["learning_rate_scale = 0.1", "train_from_epoch = 2", "freeze_statistics = true", "lora = 1"],
 )
 def test_sections_that_share_weights_must_agree(key, mistakes, blueprint):
-    text = f"{SETTINGS}[a] | {DENSE} | norm = batch | {key}\n[b] | {DENSE} | norm = batch | shared_from = a"
+    layer = f"{DENSE} | norm = batch"
+    text = f"{SETTINGS}[a] | {layer} | {key}\n[b] | {layer} | shared_from = a"
     assert f"[a] shares weights with b, which needs the same {key.split()[0]}" in mistakes(text)
     assert not blueprint(f"{text} | {key}").warnings

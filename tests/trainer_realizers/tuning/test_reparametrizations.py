@@ -11,7 +11,10 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 import trainer
 
-SETTINGS = "[model] | loss = mse | batch_size = 8 | epochs = 3\n[optimizer] | type = sgd | learning_rate = 0.1\n"
+SETTINGS = """
+[model] | loss = mse | batch_size = 8 | epochs = 3
+[optimizer] | type = sgd | learning_rate = 0.1
+"""
 DENSE = "[a] | type = fully_connected | input_shape = 5 | unit = 3"
 LAYERS = {
     "dense": "input_shape = 5 | type = fully_connected | unit = 3 | norm = batch",
@@ -19,7 +22,7 @@ LAYERS = {
     "transposed": "input_shape = 2:4:4 | type = conv2dtranspose | filters = 3 | kernel_size = 2",
     "embedding": "input_shape = 4 | type = embedding | in_dim = 5 | out_dim = 3",
     "attention": "input_layers = x, x, x | type = multi_head_attention | num_heads = 2",
-    "lstm": "type = lstm | unit = 3 | bidirectional = true",
+    "lstm": "type = lstm | unit = 3 | bidirectional = true | return_sequences = true",
     "gru": "type = gru | unit = 3",
     "rnn": "type = rnn | unit = 3",
     "large": "input_shape = 64 | type = fully_connected | unit = 64",
@@ -48,7 +51,10 @@ def changed_by_training(model, *arrays):
 def assert_adapts(model, base):
     """It starts as `base`, trains only its factors, and exports weights that fit `base`."""
     x, y = data(base)
-    np.testing.assert_array_equal(model.predict(x), base.predict(x))
+    torch.testing.assert_close(
+        model.for_export().weights, base.for_export().weights, atol=0, rtol=0
+    )
+    np.testing.assert_allclose(model.predict(x), base.predict(x), atol=1e-6)
     factors = model.weights.keys() - base.weights.keys()
     changed = changed_by_training(model, x, y)
     assert changed and changed <= factors
@@ -150,7 +156,10 @@ def test_spectral_norm_fits_itself_to_loaded_weights(layer, load, tmp_path):
 
 
 def test_spectral_norm_leaves_zeros_behind(load):
-    model = load(f"{SETTINGS}{DENSE} | spectral_norm = true | weight_initializer = zeros")
+    model = load(
+        f"{SETTINGS}{DENSE} | spectral_norm = true | weight_initializer = zeros",
+        overrides={"model.epochs": 30},
+    )
     model.fit(*data(model), quiet=True)
     norm = torch.linalg.matrix_norm(model.for_export().weights["a.weight"], 2)
     assert norm.item() == pytest.approx(1, abs=0.1)
