@@ -9,7 +9,7 @@ RECURRENT = BLOCK + " | recurrent_input = entry | recurrent_output = dense | as_
 LAYERS = [sample("drop_path", "4:3:5", drop_path_rate=0.5)]
 
 REALIZERS = [
-    ("copy_members", f"[Model] | loss = mse | {ROW}{DENSE} | ensemble = 2"),
+    ("wire_members", f"[Model] | loss = mse | {ROW}{DENSE} | ensemble = 2"),
     ("drop_path", f"{ROW}{DENSE} | drop_path = 0.5"),
     ("dropout", f"{ROW}{DENSE} | dropout = 0.5"),
     ("ensemble", f"{ROW}{BLOCK} | ensemble = 2"),

@@ -61,12 +61,13 @@ class PerMember(Reparametrization):
         return weight
 
 
-class CopyMembers(GraphRealizer):
+class WireMembers(GraphRealizer):
     """Makes the members that `ensemble` asks for, and joins them at the model's ends."""
 
-    name = "copy_members"
+    # By its name it is the last of ours, so the others see one model and its own losses.
+    name = "wire_members"
     gives_way = internal = True
-    after = ("loss", "loss_activation", "label_keys", "padding")
+    after = ("loss",)
 
     def realize(self, graph: Graph, context: Context) -> Graph:
         marked = [node for node in graph.walk() if _marks(node)]

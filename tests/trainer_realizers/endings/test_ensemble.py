@@ -6,6 +6,7 @@ import torch
 from torch.nn import functional
 
 from trainer.api import Loss
+from trainer.realize.order import plan_passes
 
 SETTINGS = """
 [model] | batch_size = 8 | epochs = 3
@@ -104,6 +105,10 @@ def test_a_block_is_the_mean_of_its_members(keys, load, write):
         predictions.append(single.predict(x))
     assert not np.allclose(*predictions)
     np.testing.assert_allclose(model.predict(x), np.mean(predictions, 0), atol=1e-6)
+
+
+def test_members_are_made_last(registry):
+    assert plan_passes(registry)["expand"][-1].name == "wire_members"
 
 
 def test_it_resumes_and_exports(assert_resumes, assert_exports, load):
