@@ -10,7 +10,7 @@ class ModelLoss(GraphRealizer):
     name = "loss"
 
     loss: Name = Field(
-        description="`mse`, `cross` (after softmax or sigmoid), or a plugin's loss.",
+        description="`cross` (after softmax or sigmoid), or the type of a loss, such as `mse`.",
         examples=["cross", "mse"],
     )
 
@@ -19,7 +19,7 @@ class ModelLoss(GraphRealizer):
             message = f"write loss = cross, or add a section with type = {self.loss}."
             raise ConfigError(f"loss = {self.loss}: {message}", "loss")
         if self.loss != "cross" and not _is_loss(self.loss, context):
-            hint = suggest(self.loss, ["mse", "cross"]) or ' Ours are "mse" and "cross".'
+            hint = suggest(self.loss, ["mse", "cross"]) or ' Use "cross", or the type of a loss.'
             raise ConfigError(f'unknown loss "{self.loss}".{hint}', "loss")
         ends = [graph[ref.node] for ref in graph.outputs]
         logits = Logits(graph)
