@@ -14,6 +14,7 @@ from safetensors.torch import load_file
 
 import trainer
 from trainer_realizers.pretrained import translation
+from trainer_realizers.pretrained.file_named import FileNamed
 
 MODEL = """
 [model] | loss = cross | batch_size = 4
@@ -267,3 +268,13 @@ def test_a_timm_model_names_the_extra(write, mistakes, monkeypatch):
     settings = {"architecture": "resnet18", "num_classes": 1000, "pretrained_cfg": {}}
     write(json.dumps(settings), "tiny/config.json")
     assert 'needs the "timm" extra' in mistakes(MODEL.format("") + HEAD)
+
+
+def test_statistics_can_be_frozen_under_the_names_of_the_files():
+    renaming = translation.Translation({"0.running_mean": "norm.running_mean"}, (), ())
+    module = FileNamed(torch.nn.Sequential(torch.nn.BatchNorm1d(2)), renaming).train()
+    module.norm.eval()
+    module(input=torch.rand(3, 2))
+    assert not module.norm.running_mean.any()
+    module.train()(input=torch.rand(3, 2))
+    assert module.norm.running_mean.all()

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from trainer.api import (
+    AddsLoss,
     ConfigError,
     Context,
     Field,
@@ -142,7 +143,7 @@ def _copy(node: Node, index: int, members: int, copied: Collection[str]) -> Node
         name=node.name + suffix,
         inputs=follow(node.inputs),
         shared_key=node.weight_key + suffix if _marks(node) else node.weight_key,
-        loss_weight=node.loss_weight / members,  # For a term that the layer adds itself.
+        loss_weight=node.loss_weight / members if node.trait(AddsLoss) else node.loss_weight,
     )
     if node.body is None:
         return copy

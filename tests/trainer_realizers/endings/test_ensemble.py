@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from trainer.api import Loss
+from trainer.api import AddsLoss, Loss, PureLayer
 from trainer.realize.order import plan_passes
 
 SETTINGS = """
@@ -105,6 +105,23 @@ def test_a_block_is_the_mean_of_its_members(keys, load, write):
         predictions.append(single.predict(x))
     assert not np.allclose(*predictions)
     np.testing.assert_allclose(model.predict(x), np.mean(predictions, 0), atol=1e-6)
+
+
+def test_a_term_that_a_layer_adds_is_averaged_too(load):
+    class Small(PureLayer):
+        name = "small"
+
+        def forward(self, x):
+            return x, x.square()
+
+        def declared_traits(self, inputs):
+            return [AddsLoss("size", 1)]
+
+    text = f"{SETTINGS}[code] | {DENSE} | ensemble = 2\n[s] | type = small\n[error] | type = mse"
+    model = load(text, plugins=[Small])
+    codes = torch.stack([dense(torch.tensor(X), model.weights, f"code/member{i}") for i in (0, 1)])
+    expected = codes.square().mean() + (codes - torch.tensor(VALUES)).square().mean()
+    assert model.evaluate(X, VALUES)["loss"] == pytest.approx(expected.item())
 
 
 def test_members_are_made_last(registry):
