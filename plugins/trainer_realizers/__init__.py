@@ -5,7 +5,7 @@ from trainer_realizers.blocks.components import Block, InsertBlock
 from trainer_realizers.blocks.loops import Loop, Step
 from trainer_realizers.blocks.unrolling import Stack
 from trainer_realizers.endings.averages import MeanLoss, MeanOutput, UnreducedMeanLoss
-from trainer_realizers.endings.ensemble import WireMembers, Ensemble
+from trainer_realizers.endings.ensemble import Ensemble, WireMembers
 from trainer_realizers.endings.loss import ModelLoss
 from trainer_realizers.pretrained import Pretrained, PretrainedModel
 from trainer_realizers.shaping.distribute import Distribute, Distributed
