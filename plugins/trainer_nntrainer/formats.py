@@ -19,7 +19,6 @@ from trainer.api import (
 from trainer_nntrainer.export import defects, omissions
 from trainer_nntrainer.extension import NNTrainer
 from trainer_nntrainer.weights.layout import slots_of
-from trainer_nntrainer.weights.merging import merged
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -49,7 +48,7 @@ class BinExport(ExportFormat):
     def write(self, model: Model, path: Path) -> None:
         blueprint, diagnostics = model.blueprint, Diagnostics()
         with atomic_path(path) as scratch:
-            weights = Weights(merged(blueprint.graph, model.weights), {}, *_counters(model))
+            weights = Weights(model.weights, {}, *_counters(model))
             bin_file.write(scratch, slots_of(blueprint.graph), weights, blueprint, moments=False)
         defects.check_weight_file(blueprint.graph, diagnostics)
         defects.check_distributed_sharing(blueprint.graph, diagnostics)

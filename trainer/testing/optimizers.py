@@ -17,7 +17,8 @@ from trainer.testing.isolation import blueprint_of, isolated_registry, refusals_
 
 _CONFIG = """
 [model]\nloss = mse\nbatch_size = 8\nepochs = 4
-[hidden]\ntype = fully_connected\ninput_shape = 4\nunit = 6\nactivation = tanh
+[first]\ntype = fully_connected\ninput_shape = 4\nunit = 6\nactivation = tanh
+[hidden]\ntype = fully_connected\nunit = 6\nactivation = tanh
 [middle]\ntype = identity
 [last]\ntype = fully_connected\nunit = 2
 """

@@ -28,7 +28,7 @@ _COPIED_KEYS = ("continue_train", "memory_optimization", "fsu", "fsu_lookahead",
 def write(model: "Model", path: Path, counters: tuple[int, int], diagnostics: Diagnostics) -> None:
     blueprint, flat = model.blueprint, flatten_model(model, diagnostics)
     names = _section_names(flat)
-    left_out = [*omissions.of_settings(blueprint), *omissions.of_nodes(blueprint.graph)]
+    left_out = [*omissions.of_settings(blueprint), *omissions.of_nodes(blueprint)]
     text = dialect.write_sections(
         {
             "Model": _model_keys(blueprint, flat, names, left_out, diagnostics),

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
-from trainer.api import Blueprint, Component, Diagnostics, Graph, Node
+from trainer.api import Blueprint, Component, Diagnostics, Node
 from trainer_nntrainer.export.dialect import LAYER_KEYS
 from trainer_nntrainer.extension import NNTrainer
 
@@ -30,16 +30,21 @@ def of_settings(blueprint: Blueprint) -> Iterator[str]:
     settings = blueprint.settings
     extensions = (e for e in settings.extensions if not isinstance(e, NNTrainer))
     for component in (settings.model, *extensions):
-        yield from (key for key in changed_keys(component) if key not in _EXPRESSED_SETTINGS)
+        for key, value in changed_keys(component).items():
+            if key not in _EXPRESSED_SETTINGS and (key, value) != ("device", "cpu"):
+                yield key
     yield from (f"[callbacks.{callback.name}]" for callback in settings.callbacks)
     yield from (f"[augment.{transform.name}]" for transform in settings.transforms)
 
 
-def of_nodes(graph: Graph) -> Iterator[str]:
+def of_nodes(blueprint: Blueprint) -> Iterator[str]:
     """How nodes train. Their reparametrizations are in the weights, but do not go on."""
+    # An export's graph has them merged already, so only the realizers' changes still tell.
+    added = (node for change in blueprint.changes for node in change.added)
+    nodes = [*blueprint.graph.walk(), *(node for node in added if node.reparametrizations)]
     plain = Node("", "")
     for name in (field.name for field in fields(Node) if field.name not in _EXPRESSED_FIELDS):
-        changed = (node for node in graph.walk() if getattr(node, name) != getattr(plain, name))
+        changed = (node for node in nodes if getattr(node, name) != getattr(plain, name))
         if sections := dict.fromkeys(node.origin.section for node in changed):
             yield f"the {name} of [{'], ['.join(sections)}]"
 

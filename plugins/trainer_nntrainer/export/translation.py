@@ -10,7 +10,6 @@ from trainer.api import Diagnostics, Loss, Node, Ref, TensorSpec
 from trainer_nntrainer.export import defects
 from trainer_nntrainer.export.dialect import LAYER_KEYS, LONGEST_LINE
 from trainer_nntrainer.export.draft import Draft
-from trainer_nntrainer.weights.merging import merged, own_shapes
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -34,8 +33,7 @@ _DISTRIBUTABLE = (
 class Translator:
     def __init__(self, model: "Model", draft: Draft, diagnostics: Diagnostics) -> None:
         self._draft, self._diagnostics = draft, diagnostics
-        self._graph = model.blueprint.graph
-        self._weights = merged(self._graph, model.weights)
+        self._graph, self._weights = model.blueprint.graph, model.weights
         self._batch_size = model.blueprint.settings.model.batch_size
         self._sharers = Counter(n.weight_key for n in self._graph.walk() if n.weight_shapes)
         self._refused: set[str] = set()
@@ -74,7 +72,7 @@ class Translator:
             self._refuse(node, obstacle)
         for deviation in defects.deviations(node, self._batch_size):
             self._diagnostics.warn(deviation, node.origin)
-        weights = {name: self._weights[f"{node.weight_key}.{name}"] for name in own_shapes(node)}
+        weights = {name: self._weights[f"{node.weight_key}.{name}"] for name in node.weight_shapes}
         written = node.replace(type=kind, properties=keys, inputs=self._inputs(node, inputs, keys))
         if per_step:
             written = self._over_steps(node, written)

@@ -13,13 +13,11 @@ if TYPE_CHECKING:
 
 def own_shapes(node: Node) -> WeightShapes:
     """Without the additions of its reparametrizations."""
-    if not (node.reparametrizations and node.weight_shapes):
-        return node.weight_shapes
-    return node.layer.weight_shapes(node.input_specs)
+    return {n: shape for n, shape in node.weight_shapes.items() if n not in node.added_weights}
 
 
 def merged(graph: Graph, stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Each layer's own weights, after its reparametrizations, as in inference."""
+    """Each layer's own weights, after its reparametrizations, for a file saved in training."""
     tensors = {}
     for node in graph.walk():
         for weight, shape in own_shapes(node).items():
