@@ -23,6 +23,7 @@ def test_plugins_lists_packages_components_and_order(cli):
         ("flatten", ["flatten: layer", "flatten: realizer"]),
         ("adam", ["`type = adam` in `[optimizer]`"]),
         ("callbacks.early_stopping", ["patience"]),
+        ("augment.mixup", ["mixup: transform", "`[augment.mixup]`"]),
         ("epochs", ["model: section"]),
         ("scheduler", ["exponential: scheduler", "step: scheduler"]),
     ],
@@ -46,3 +47,21 @@ def test_every_component_and_key_of_ours_has_help(cli):
             assert key.field.description, (component, key.name)
         if issubclass(component, Command):
             assert cli(component.name, "--help").status == 0
+
+
+def test_a_plugins_translation_is_described(cli, write):
+    plugin = """
+    from trainer.api import Translation, hookimpl
+
+    class Sine(Translation):
+        name = "onnx.sin"
+
+        def translate(self, node, target):
+            return None
+
+    @hookimpl
+    def trainer_components():
+        return [Sine]
+    """
+    out = cli("describe", "onnx.sin", "--plugin", write(plugin, "sine.py")).out
+    assert "An export to `.onnx` uses it for each layer of the type `sin`." in out

@@ -34,6 +34,8 @@ def test_our_configs_are_valid(cli, validator, config):
         ('layers.a = {type = "input", input_shape = "1:8:8"}', True),
         ('layers.a = {type = "squeeze_excite", reduction = 2}', True),
         ("callbacks.early_stopping.patience = 3", True),
+        ("augment.mixup = {}", True),
+        ("augment.mixup.patience = 3", False),
         ('layers.a = {type = "conv3d"}', False),
         ('layers.a = {type = "conv2d", unit = 3}', False),
         ('layers.a = {type = "conv2d", filters = 0}', False),

@@ -15,6 +15,7 @@ RANDOM = np.random.default_rng(0)
 SEQUENCE = "[x] | type = input | input_shape = 4:6\n"
 IMAGE = "[x] | type = input | input_shape = 2:4:6\n"
 DENSE = "type = fully_connected | unit = 3"
+SGD = "[Optimizer] | type = sgd | [LearningRateScheduler]"
 HEADS = "[y] | type = multi_head_attention | input_layers = x, x, x"
 CELL = """
 [step] | type = input
@@ -192,6 +193,9 @@ class Custom(Layer):
         (SEQUENCE + "[y] | type = split | axis = 2\n[z] | type = sin", "last part is not read"),
         (f"{SEQUENCE}[a] | type = rnn | unit = 2\n[y] | type = preprocess_l2norm", "a trainable"),
         (f"{IMAGE}[y] | {DENSE} | lora_rank = 1", "LoRA on several channels"),
+        (IMAGE + "[y] | type = conv2d | filters = 2 | kernel_size = 1 | groups = 2", '"groups"'),
+        (f"{SEQUENCE}[a] | type = sin\n[y] | type = mse | input_layers = a, x", "a second input"),
+        (f"{SEQUENCE}[y] | type = minimize\n[z] | type = sin | input_layers = x", '"minimize"'),
         (IMAGE + "[y] | type = conv2d | filters = 1 | kernel_size = 9 | padding = same", "window"),
     ],
 )
@@ -217,3 +221,47 @@ def test_an_output_is_not_folded_into_the_section_of_an_input(export):
         [y] | type = activation | activation = softmax
     """)
     assert {"x", "y"} <= result.sections.keys()
+
+
+@pytest.mark.parametrize(
+    ("settings", "keys", "named"),
+    [
+        ("[augment.mixup]", "", "[augment.mixup]"),
+        ("class_weight = balanced", "", "class_weight"),
+        ("label_smoothing = 0.1", "", "label_smoothing"),
+        ("[Optimizer] | type = muon", "", "the optimizer muon"),
+        (f"{SGD} | type = plateau | learning_rate = 0.1", "", "the scheduler plateau"),
+        (f"{SGD} | type = one_cycle | max_learning_rate = 0.1", "", "the scheduler one_cycle"),
+        ("", "learning_rate_scale = 0.1", "the rate_scale of [y]"),
+        ("", "train_from_epoch = 2", "the first_epoch of [y]"),
+        ("", "loss_weight = 2", "the loss_weight of [y]"),
+        ("", "lora = 2", "the reparametrizations of [y]"),
+        ("", "spectral_norm = true", "the reparametrizations of [y]"),
+    ],
+)
+def test_what_only_changes_training_is_left_out_by_name(export, settings, keys, named):
+    result = export(f"""
+        [Model] | loss = cross | epochs = 3 | {settings}
+        [x] | type = input | input_shape = 4
+        [h] | {DENSE}
+        [y] | {DENSE} | activation = softmax | {keys}
+    """)
+    assert named in result.said
+
+
+def test_a_weight_file_alone_has_merged_weights(load, tmp_path):
+    plain = f"{SEQUENCE}[y] | {DENSE}"
+    model, x = load(plain + " | lora = 2"), RANDOM.normal(size=(5, 1, 4, 6))
+    for weight in model.weights.values():
+        weight.copy_(torch.tensor(RANDOM.normal(size=weight.shape)))
+
+    model.export(tmp_path / "model.bin")
+
+    again = load(plain, weights=tmp_path / "model.bin")
+    np.testing.assert_allclose(again.predict(x), model.predict(x), atol=1e-5)
+
+
+def test_a_weight_file_for_a_layer_that_nntrainer_lacks_warns(load, tmp_path):
+    model = load(IMAGE + "[y] | type = conv2d | filters = 2 | kernel_size = 1 | groups = 2")
+    with pytest.warns(trainer.TrainerWarning, match=r'\[y\] NNTrainer lacks the key "groups"'):
+        model.export(tmp_path / "model.bin")

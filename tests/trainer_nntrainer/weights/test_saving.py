@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 import trainer
 from trainer_nntrainer.weights.saving import SaveBest, SaveLast
@@ -67,3 +68,17 @@ def test_an_impossible_save_path_is_refused_before_training(load, tmp_path):
     (tmp_path / "out").write_text("a file")
     with pytest.raises(trainer.ConfigError, match=r":5: \[model\] .*cannot be written"):
         load(MODEL).fit(X, Y, quiet=True)
+
+
+def test_a_file_saved_in_training_has_merged_weights_and_says_what_it_lacks(load, tmp_path):
+    config = """
+    [Model] | loss = mse | save_path = last.bin
+    [Optimizer] | type = sgd | momentum = 0.5 | learning_rate = 0.1
+    [y] | type = fully_connected | input_shape = 3 | unit = 3"""
+    model, x = load(config + " | spectral_norm = true"), torch.eye(3)
+
+    with pytest.warns(trainer.TrainerWarning, match="cannot hold the state of sgd"):
+        model.fit(x, x, quiet=True)
+
+    again = load(config, weights=tmp_path / "last.bin")
+    torch.testing.assert_close(again.predict(x), model.predict(x))

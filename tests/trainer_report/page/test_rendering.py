@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from html.parser import HTMLParser
@@ -5,6 +6,8 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from sklearn.metrics import confusion_matrix
+
+from trainer.api import Callback
 
 MARKUP = "<script>alert(1)</script>"
 CONFIG = """
@@ -82,6 +85,32 @@ def test_values_get_a_scatter_plot(load, tmp_path):
     page = Page(tmp_path / "run")
     assert "table" not in page.tags
     assert page.source.count('class="sample"') == 60
+
+
+def test_a_run_without_labels_shows_its_terms_and_what_was_logged(load, tmp_path):
+    class Rates(Callback):
+        name = "rates"
+
+        def on_step(self, run, step):
+            run.log(MARKUP, step.rate)
+
+    config = """
+    [model] | epochs = 2 | batch_size = 20 | [optimizer] | type = sgd | learning_rate = 0.125
+    [callbacks.rates]
+    [x] | type = input | input_shape = 2
+    [code] | type = fully_connected | unit = 2
+    [rebuilt] | type = mse | input_layers = code, x
+    [size] | type = minimize | input_layers = code
+    """
+    history = load(config, plugins=[Rates]).fit(X, out=tmp_path / "run", quiet=True)
+
+    page = Page(tmp_path / "run")
+    titles = re.findall(r"<h2>(.*?)</h2>", page.source)
+    assert titles == ["loss", "rebuilt/loss", "size/loss", html.escape(MARKUP), "Graph", "Config"]
+    assert re.findall(r"<dt>(.*?)</dt>", page.source) == ["training loss"]
+    assert f"training {history['train_size/loss'][-1]:#.4g}" in page.text
+    assert "logged 0.1250" in page.text
+    assert "unfinished" not in page.text
 
 
 def test_a_run_does_not_need_the_plugin(cli, load, tmp_path):
