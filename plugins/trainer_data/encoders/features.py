@@ -42,17 +42,14 @@ def learn_feature(cells: Cells, name: str, rows: Array, *, categorical: bool) ->
     return Feature(name, mean=float(np.nanmean(values)))
 
 
-def encode(cells: Cells, features: Sequence[Feature], *, whole: bool = False) -> Array:
-    """A row of inputs for each row of the table. An unknown category sets none of its flags.
-
-    With `whole` they are int64, since float32 rounds integers from 2^24 on.
-    """
+def encode(cells: Cells, features: Sequence[Feature], dtype: str) -> Array:
+    """A row of inputs for each row of the table. An unknown category sets none of its flags."""
     shape = cells.table.rows, sum(feature.width for feature in features)
-    inputs = np.zeros(shape, np.int64 if whole else np.float32)
+    inputs = np.zeros(shape, dtype)
     start = 0
     for feature in features:
         name = cells.table.find(feature.name)
-        if feature.categories is None and whole:
+        if feature.categories is None and dtype == "int64":
             inputs[:, start] = cells.integers(name)
         elif feature.categories is None:
             inputs[:, start] = np.nan_to_num(cells.numbers(name), nan=feature.mean or 0)

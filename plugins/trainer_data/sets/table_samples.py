@@ -58,13 +58,14 @@ def from_table(
     first = next(iter(labels.values()), None)
     train, valid = selection.split(first.values if first and first.classes else None)
     features = features or selection.learn(train)
-    whole = port.dtype == "int64"
-    if whole and settings.missing == "mean":
+    # Narrower types are checked against their range when they are fed.
+    dtype = port.dtype if port.dtype.startswith("float") else "int64"
+    if dtype == "int64" and settings.missing == "mean":
         _refuse_means(selection, features, port)
     _check_fit(features, table, settings, port)
     fitted = {"features": list(map(asdict, features)), "labels": label_names, "typed": True}
     return Samples(
-        _inputs(encode(selection.cells, features, whole=whole), selection, port),
+        _inputs(encode(selection.cells, features, dtype), selection, port),
         {name: label.values for name, label in labels.items()} or None,
         first.classes if first else [],
         fitted | classes_to_store(labels),

@@ -6,10 +6,12 @@ batch normalization folded in. Outputs are compared with those of the model itse
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
 from torch import nn
 
 from trainer.api import Graph, Model, Node, Recurrent, Ref
@@ -112,14 +114,25 @@ def _run(
     file.expose(tensors)
     ours, theirs = model.blueprint.for_prediction, copy.blueprint
     session = Session(file.proto, ours, theirs)
-    for batch in batches if probes else ():
+    # The model cuts a padded batch to its longest sample, and the file can't. So each is given
+    # one more sample, of full length, whose values are then left out.
+    filler = samples.random_inputs(model, int(any(p.padding is not None for p in ours.inputs)))
+    for given in batches if probes else ():
+        batch = [np.concatenate(pair) for pair in zip(given, filler, strict=True)]
+        share = Fraction(len(given[0]), len(batch[0]))
         samples.predict(copy, samples.relayout(batch, ours.inputs, theirs.inputs))
         outputs = samples.relayout(samples.predict(model, batch), ours.outputs, theirs.outputs)
         expected.update(enumerate(outputs))
         for probe, found in zip(probes, session.run(batch, tensors), strict=True):
             if probe.value in expected:  # It is not, for a layer that no output needs.
-                agreements[probe.node].add(expected[probe.value], found)
+                agreements[probe.node].add(
+                    _first(expected[probe.value], share), _first(found, share)
+                )
     return agreements
+
+
+def _first(values: Array, share: Fraction) -> Array:
+    return values.ravel()[: int(values.size * share)]
 
 
 def _changed_weights(copy: Model, node: Node, file: OnnxFile, limits: Limits) -> Iterator[str]:
