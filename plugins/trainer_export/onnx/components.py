@@ -11,11 +11,12 @@ from trainer_export.common.whole_model import WholeModel
 
 if TYPE_CHECKING:
     from trainer.api import Model
-    from trainer_export.onnx import containers, recurrent, writer
+    from trainer_export.onnx import writer
     from trainer_export.onnx.target import Result, Target
+    from trainer_export.onnx.translations import containers, recurrent
 else:
-    containers = lazy_module("trainer_export.onnx.containers")
-    recurrent = lazy_module("trainer_export.onnx.recurrent")
+    containers = lazy_module("trainer_export.onnx.translations.containers")
+    recurrent = lazy_module("trainer_export.onnx.translations.recurrent")
     writer = lazy_module("trainer_export.onnx.writer")
 
 

@@ -19,8 +19,8 @@ from trainer_export.common import samples
 from trainer_export.common.agreement import Agreement
 from trainer_export.common.samples import Array, Batch
 from trainer_export.common.tracing import as_tuple
-from trainer_export.onnx.recurrent import arranged_weights
 from trainer_export.onnx.runtime import Session
+from trainer_export.onnx.translations.recurrent import arranged_weights
 from trainer_export.verify.findings import Finding, Limits, Quantization, Report
 from trainer_export.verify.onnx_file import OnnxFile
 

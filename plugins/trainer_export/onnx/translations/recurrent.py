@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from trainer.api import Node, Recurrent
-from trainer_export.onnx import cells
 from trainer_export.onnx.builder import tensor
 from trainer_export.onnx.target import Target
+from trainer_export.onnx.translations import cells
 
 #: Our gates, which are in PyTorch's order, as ONNX orders them.
 _GATE_ORDER = {"rnn": [0], "gru": [1, 0, 2], "lstm": [0, 3, 1, 2]}

@@ -1,0 +1,1 @@
+"""The layers that are written without tracing."""
