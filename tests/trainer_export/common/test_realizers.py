@@ -32,6 +32,8 @@ def types(model):
     [
         f"[a] | {CONV} | [n] | {NORM}",
         f"[a] | {CONV} | disable_bias = true | [n] | {NORM} | epsilon = 0.5",
+        f"[a] | {CONV} | groups = 2 | [n] | {NORM}",
+        f"[a] | {CONV} | spectral_norm = true | lora = 1 | [n] | {NORM}",
         f"[a] | type = conv2dtranspose | filters = 3 | kernel_size = 2 | [n] | {NORM}",
         f"[a] | type = fully_connected | unit = 3 | [n] | {NORM} | axis = 3",
         f"[a] | type = fully_connected | unit = 3 | lora_rank = 2 | [n] | {NORM} | axis = 3",
