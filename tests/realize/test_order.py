@@ -66,6 +66,13 @@ def test_a_plugin_that_the_config_does_not_use_changes_nothing(load, unused):
     assert model.blueprint.specialize("train").graph == model.blueprint.graph
 
 
+def test_a_name_that_we_took_later_binds_only_where_ours_is_used(load):
+    plugins = [appender("aaa", "sin", before=["residual"])]
+    text = MODEL + "aaa = 1 | activation = relu"
+    assert types(load(text, plugins=plugins)) == ["sin", "activation"]
+    assert types(load(text + " | residual = true", plugins=plugins))[-1] == "sin"
+
+
 def test_a_realizer_that_never_ends_is_stopped(load):
     class Again(Realizer):
         name = "again"

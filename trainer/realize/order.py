@@ -33,18 +33,15 @@ def plan_passes(
     heed_outsiders: bool = True,
 ) -> dict[Stage, list[Pass]]:
     """Our own realizers take part, and those of each plugin that has a component `in_use`."""
-    plugins = {registry.plugin_of(component) for component in in_use or ()}
-    realizers = [
-        realizer
-        for realizer in registry.components(Rewrite)
-        if in_use is None or registry.is_ours(realizer) or registry.plugin_of(realizer) in plugins
-    ]
-    # One of ours that has lost its name to a user's keeps its place, under another.
-    taken = {realizer.name for realizer in realizers if not registry.is_ours(realizer)}
-    names = {
-        r: f"our {r.name}" if r.gives_way and registry.is_ours(r) and r.name in taken else r.name
-        for r in realizers
-    }
+    installed = registry.components(Rewrite)
+    used = set(installed if in_use is None else in_use)
+    plugins = set(map(registry.plugin_of, used))
+    realizers = [r for r in installed if registry.is_ours(r) or registry.plugin_of(r) in plugins]
+    # An outsider that names a later one of ours may mean another plugin's, as it once did.
+    taken = {realizer.name for realizer in installed if not registry.is_ours(realizer)}
+    later = (r for r in realizers if r.gives_way is True and registry.is_ours(r))
+    hidden = {realizer for realizer in later if realizer.name in taken or realizer not in used}
+    names = {r: f"our {r.name}" if r in hidden else r.name for r in realizers}
     ours = {realizer.name: names[realizer] for realizer in realizers if registry.is_ours(realizer)}
     stage_of = {names[realizer]: realizer.stage for realizer in realizers}
     edges = [
