@@ -15,7 +15,10 @@ class FatalConfigError(ConfigError):
 
 
 class Diagnostics:
+    """Gathers errors, warnings and notes, each with its place in the user's files."""
+
     def __init__(self, *, strict: bool = False) -> None:
+        #: Whether warnings are errors.
         self.strict = strict
         # Keyed by text: the copies of a repeated section would say the same thing many times.
         self._errors: dict[str, Problem] = {}
@@ -25,17 +28,21 @@ class Diagnostics:
 
     @property
     def failed(self) -> bool:
+        """Whether there has been an error."""
         return bool(self._errors)
 
     @property
     def warnings(self) -> tuple[Problem, ...]:
+        """The warnings so far, each once."""
         return tuple(self._warnings.values())
 
     @property
     def notes(self) -> tuple[Problem, ...]:
+        """The notes so far, each once."""
         return tuple(self._notes.values())
 
     def error(self, message: str, origin: Origin | None = None, key: str | None = None) -> None:
+        """Report a mistake, and go on."""
         self._add_error(Problem(message, origin, key))
 
     def warn(self, message: str, origin: Origin | None = None, key: str | None = None) -> None:
@@ -77,6 +84,7 @@ class Diagnostics:
         return FatalConfigError.of([*self._in_file_order(), Problem(message, origin)])
 
     def raise_errors(self) -> None:
+        """Raise one `ConfigError` with all errors, if there are any."""
         if self._errors:
             raise ConfigError.of(self._in_file_order()) from self._cause
 

@@ -47,10 +47,12 @@ class ConfigError(TrainerError):
         self, message: str = "", key: str | None = None, origin: Origin | None = None
     ) -> None:
         super().__init__(message)
+        #: Each mistake, with its place.
         self.problems: tuple[Problem, ...] = (Problem(message, origin, key),)
 
     @classmethod
     def of(cls, problems: Iterable[Problem]) -> Self:
+        """One error for several mistakes."""
         error = cls()
         error.problems = tuple(problems)
         return error
@@ -72,6 +74,7 @@ class TrainerWarning(UserWarning):
 
 
 def warn(message: object) -> None:
+    """Give a `TrainerWarning`."""
     warnings.warn(str(message), TrainerWarning, stacklevel=2)
 
 

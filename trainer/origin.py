@@ -10,14 +10,18 @@ from typing import Self
 class Location:
     """A line of a file, and the folder that a relative path written there starts from."""
 
+    #: As the user named it.
     file: str
+    #: From 1, if it is known.
     line: int | None = None
+    #: Where relative paths start.
     folder: Path = Path()
 
     def __str__(self) -> str:
         return self.file if self.line is None else f"{self.file}:{self.line}"
 
     def at(self, line: int | None) -> "Location":
+        """Another line of the same file."""
         return Location(self.file, line, self.folder)
 
 
@@ -25,8 +29,11 @@ class Location:
 class Origin:
     """The section that something came from, and how it got from there to here."""
 
+    #: The section's name.
     section: str = ""
+    #: Where the section starts.
     location: Location = Location("")
+    #: Where each of its keys stands.
     keys: Mapping[str, Location] = field(default_factory=dict)
     #: The section that included this one's file.
     included_by: "Origin | None" = None
@@ -34,9 +41,11 @@ class Origin:
     realizers: tuple[str, ...] = ()
 
     def locate(self, key: str | None) -> Location:
+        """Where that key stands, or else the section."""
         return self.keys.get(key or "", self.location)
 
     def with_key(self, key: str, location: Location) -> Self:
+        """A copy that knows where one more key stands."""
         return replace(self, keys={**self.keys, key: location})
 
     def includers(self) -> list["Origin"]:

@@ -15,11 +15,14 @@ from trainer.origin import Origin
 
 
 class Component(BaseModel):
+    """A section, or a part of one, that has been validated. It cannot be changed."""
+
     # Building some hundred validators up front would double the time of `trainer check`.
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, allow_inf_nan=False)
 
     #: Names are unique within a kind.
     kind: ClassVar[str]
+    #: What a config calls it, in lower case.
     name: ClassVar[str]
     #: Made by realizers only, so left out of suggestions and the reference.
     internal: ClassVar[bool] = False
@@ -29,16 +32,19 @@ class Component(BaseModel):
 
     @classmethod
     def declared_keys(cls) -> Mapping[str, Key]:
+        """Its keys, by name."""
         return _declared_keys(cls)
 
     @classmethod
     def declares(cls, key: str) -> bool:
+        """Whether it has that key."""
         keys = cls.declared_keys()
         group = key.partition(".")[0]
         return key in keys or (group in keys and keys[group].form == "mapping")
 
     @classmethod
     def summary(cls) -> str:
+        """Its own docstring, which is its help."""
         return inspect.cleandoc(cls.__dict__.get("__doc__") or "")
 
     @classmethod

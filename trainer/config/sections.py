@@ -18,18 +18,24 @@ CALLBACKS, AUGMENT = "callbacks", "augment"
 class Section:
     """Keys in lower case, with values as text or as the format's native types."""
 
+    #: In lower case.
     name: str
+    #: By key.
     values: Mapping[str, Any] = field(default_factory=dict)
+    #: Where it and its keys were written.
     origin: Origin = field(default_factory=Origin)
 
     def with_value(self, key: str, value: Any, location: Location) -> Self:
+        """A copy with one key added or replaced."""
         return self.with_values({key: value}, {key: location})
 
     def with_values(self, values: Mapping[str, Any], locations: Mapping[str, Location]) -> Self:
+        """A copy with these keys added or replaced."""
         origin = replace(self.origin, keys={**self.origin.keys, **locations})
         return replace(self, values={**self.values, **values}, origin=origin)
 
     def without(self, *keys: str) -> Self:
+        """A copy without these keys."""
         return replace(self, values={k: v for k, v in self.values.items() if k not in keys})
 
 
@@ -37,8 +43,11 @@ class Section:
 class Config:
     """The settings sections by their TOML names, and the layer sections in file order."""
 
+    #: The file.
     location: Location
+    #: The sections that are not layers, such as `model` and `callbacks.NAME`.
     settings: Mapping[str, Section] = field(default_factory=dict)
+    #: The layer sections, by name.
     layers: Mapping[str, Section] = field(default_factory=dict)
 
     def section(self, name: str) -> Section:
@@ -46,9 +55,11 @@ class Config:
         return self.settings.get(name) or Section(name, {}, Origin(name, self.location))
 
     def with_settings(self, *sections: Section) -> Self:
+        """A copy with these settings sections added or replaced."""
         return replace(self, settings={**self.settings, **{s.name: s for s in sections}})
 
     def with_layers(self, *sections: Section) -> Self:
+        """A copy with these layer sections added or replaced."""
         return replace(self, layers={**self.layers, **{s.name: s for s in sections}})
 
 

@@ -20,20 +20,31 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, slots=True)
 class Node:
+    """One layer with its wiring, or a section that is yet to be realized. It cannot be changed."""
+
+    #: Unique in its graph. What a realizer adds is named `SECTION/suffix`.
     name: str
+    #: The name of a layer, or of a realizer's macro.
     type: str
     #: The section's keys that no realizer has consumed yet, as they were written.
     properties: Mapping[str, Any] = field(default_factory=dict)
+    #: The outputs that it reads.
     inputs: tuple[Ref, ...] = ()
+    #: What a `Container` runs.
     body: Graph | None = None
+    #: The section that it came from, for messages.
     origin: Origin = field(default_factory=Origin, compare=False, repr=False)
     #: Nodes with one key have one set of weights. Empty means the node's own name.
     shared_key: str = ""
+    #: Whether its weights are updated.
     trainable: bool = True
     #: A frozen node also runs in inference mode during training.
     frozen: bool = False
+    #: Scales its gradients down if the joint norm of all clipped ones is larger.
     clip_norm: float | None = None
+    #: Trained weights that it starts from.
     weight_source: WeightSource | None = None
+    #: What checking found out. Read it through `layer` and the specs.
     resolution: Resolution | None = field(default=None, compare=False, repr=False)
     #: On a CPU, the layer is given its images and their gradients with the channels innermost.
     channels_last: bool = False
@@ -62,22 +73,27 @@ class Node:
 
     @property
     def weight_key(self) -> str:
+        """What its weights' names start with."""
         return self.shared_key or self.name
 
     @property
     def layer(self) -> Layer:
+        """Its validated keys, once it is checked."""
         return self._resolved().layer
 
     @property
     def input_specs(self) -> Specs:
+        """The spec of each input, once it is checked."""
         return self._resolved().input_specs
 
     @property
     def output_specs(self) -> Specs:
+        """The spec of each output, once it is checked."""
         return self._resolved().output_specs
 
     @property
     def weight_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        """The shapes of its stored tensors, by their names within the layer."""
         return self._resolved().weight_shapes
 
     @property
@@ -110,9 +126,11 @@ class Node:
         )
 
     def with_properties(self, **properties: Any) -> Node:
+        """A copy with these keys added or replaced."""
         return self.replace(properties={**self.properties, **properties})
 
     def without(self, *keys: str) -> Node:
+        """A copy without these keys."""
         return self.replace(properties={k: v for k, v in self.properties.items() if k not in keys})
 
     def derive(self, suffix: str, type: str, inputs: Iterable[Node | Ref], /, **keys: Any) -> Node:
@@ -149,9 +167,13 @@ def _as_ref(item: object) -> Ref:
 
 @dataclass(frozen=True)
 class Graph:
+    """Nodes in file order, which read each other by name. It cannot be changed."""
+
+    #: In file order.
     nodes: tuple[Node, ...]
     #: In a body, the names under which its nodes read the inputs of the node that holds it.
     inputs: tuple[str, ...] = ()
+    #: What the model, or the body, gives.
     outputs: tuple[Ref, ...] = ()
 
     def __iter__(self) -> Iterator[Node]:
@@ -167,6 +189,7 @@ class Graph:
         return self._by_name[name]
 
     def spec(self, ref: Ref) -> TensorSpec:
+        """The spec of a checked node's output."""
         return self[ref.node].output_specs[ref.output]
 
     def readers(self, name: str) -> Sequence[Node]:
@@ -174,6 +197,7 @@ class Graph:
         return self._readers.get(name, ())
 
     def ends(self) -> list[Node]:
+        """The nodes that no other reads."""
         read = {self.owner(name) for name in self._readers}
         return [node for node in self if node.name not in read]
 
@@ -198,6 +222,7 @@ class Graph:
         return [self[name] for name in self._search[0]]
 
     def cycles(self) -> list[list[str]]:
+        """The names along each cycle, for the first few."""
         return self._search[1]
 
     def needed_for(self, outputs: Iterable[Ref], given: Collection[Ref] = ()) -> Graph:
@@ -214,6 +239,7 @@ class Graph:
         return Graph(tuple(node for node in self if node.name in needed), self.inputs, outputs)
 
     def with_nodes(self, nodes: Iterable[Node]) -> Graph:
+        """A copy with other nodes, and the same inputs and outputs."""
         return replace(self, nodes=tuple(nodes))
 
     def map(self, change: Callable[[Node], Node]) -> Graph:

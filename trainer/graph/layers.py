@@ -19,6 +19,7 @@ else:
 
 #: What a label is: one class of several, independent yes-or-no flags, or plain values.
 Task = Literal["classes", "flags", "values"]
+#: By a weight's name within its layer, its shape.
 WeightShapes = Mapping[str, tuple[int, ...]]
 #: A lowered body: tensors in, a tuple of tensors out.
 Body = Callable[..., tuple["Tensor", ...]]
@@ -36,7 +37,9 @@ class Penalty(NamedTuple):
 class Footprint(NamedTuple):
     """What a layer keeps for the backward pass. The defaults are cautious."""
 
+    #: Whether the backward pass reads its inputs.
     keeps_inputs: bool = True
+    #: Whether the backward pass reads its outputs.
     keeps_outputs: bool = True
     #: Further floats per sample that it keeps.
     keeps: int = 0
@@ -82,6 +85,7 @@ class Layer(Component):
         raise NotImplementedError(f"{type(self).__name__} needs a forward or a build method")
 
     def build(self, inputs: Specs) -> nn.Module:
+        """A new module for inputs of these specs. By default, one that calls `forward`."""
         return layers_torch.Function(self.forward)
 
     def load_pretrained(self, module: nn.Module) -> None:
@@ -109,6 +113,7 @@ class Layer(Component):
         return ()
 
     def penalty(self, weight: str) -> Penalty:
+        """How the weight of that name is pulled towards zero. By default it is not."""
         return Penalty()
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
@@ -163,6 +168,7 @@ class Loss(Layer):
     a loss with a second input takes that as its label. `forward` gives the prediction.
     """
 
+    #: The kind of label, which decides how it is read and which metrics apply.
     task: ClassVar[Task] = "values"
     #: Whether `loss` also takes labels as class numbers, without the last axis.
     takes_class_numbers: ClassVar[bool] = False

@@ -19,11 +19,14 @@ _REF = re.compile(rf"({NAME_PATTERN})(?:\(([0-9]{{1,9}})\))?")
 class Ref(NamedTuple):
     """One output of a node."""
 
+    #: The node's name.
     node: str
+    #: The index of the output.
     output: int = 0
 
     @classmethod
     def parse(cls, text: str) -> Ref:
+        """From `name` or `name(1)`."""
         match = _REF.fullmatch(text.replace(" ", "").lower())
         if match is None:
             raise ConfigError(f'"{text}" is not a layer\'s name, or a name with an output: x(1).')

@@ -11,7 +11,9 @@ from trainer.errors import ConfigError
 class TensorSpec:
     """The shape and element type of one sample. The batch size is free."""
 
+    #: Without the batch. Most layers take `C:H:W`.
     shape: tuple[int, ...]
+    #: As torch names it, such as `float32`.
     dtype: str
     #: A hint: the order of `C:H:W` (1, 2, 3) in memory that suits the layer that makes the values.
     memory_order: tuple[int, ...] = field(compare=False, repr=False)
@@ -34,6 +36,7 @@ class TensorSpec:
 
     @property
     def size(self) -> int:
+        """The number of values in one sample."""
         return math.prod(self.shape)
 
     @property
@@ -52,6 +55,7 @@ class TensorSpec:
         return TensorSpec(shape[1:], self.dtype)
 
     def with_order(self, memory_order: Iterable[int] = ()) -> "TensorSpec":
+        """A copy with another `memory_order`."""
         return TensorSpec(self.shape, self.dtype, memory_order)
 
     def over_time(self, steps: int) -> "TensorSpec":
@@ -69,4 +73,5 @@ class TensorSpec:
         return self.shape[1], self.with_axis(2, 1)
 
 
+#: The spec of each input, or of each output.
 Specs = tuple[TensorSpec, ...]

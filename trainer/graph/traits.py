@@ -22,8 +22,9 @@ class TrainingOnly:
 class Affine(NamedTuple):
     """Each feature of its output is linear in one slice of `weight`, plus one value of `bias`."""
 
-    #: The axis of the features in the output, and in `weight`.
+    #: The axis of the features in the output.
     axis: int
+    #: The axis of the features in `weight`.
     weight_axis: int
     #: The key that leaves the bias out.
     no_bias_key: str
@@ -34,7 +35,9 @@ class Affine(NamedTuple):
 class BatchNorm(NamedTuple):
     """In inference it is torch's batch norm, with the same names for its weights."""
 
+    #: The axis of the features.
     axis: int
+    #: Added to the variance.
     epsilon: float
     #: As torch counts it: the share of a new statistic in the moving one.
     momentum: float
@@ -43,32 +46,42 @@ class BatchNorm(NamedTuple):
 class Mergeable(NamedTuple):
     """Without `keys`, and with the weights that `merge` gives, it computes the same."""
 
+    #: The layer's keys that an export may drop.
     keys: tuple[str, ...]
+    #: From the layer's weights to those of the layer without `keys`.
     merge: Callable[[Tensors], Tensors]
 
 
 class Recurrent(NamedTuple):
     """It runs over `1:T:F` from a zero state, with torch's gate order and weights but no `_l0`."""
 
+    #: The kind of step.
     cell: Literal["rnn", "gru", "lstm"]
+    #: The width of the state.
     unit: int
     #: As the `activation` key spells them. An `rnn` has no gates.
     activation: str
+    #: The function of the gates, spelt likewise.
     gate_activation: str | None
+    #: Whether a second cell runs backwards.
     bidirectional: bool
+    #: For a `gru`, whether the reset gate comes after the product, as in torch.
     reset_after: bool
+    #: Whether it gives every step, or only the last.
     return_sequences: bool
 
 
 class AlongAxes(NamedTuple):
     """It keeps each axis in its place, and mixes values along these only. So it suits padding."""
 
+    #: With none, it works on each value alone.
     axes: tuple[int, ...] = ()
 
 
 class TakesMask(NamedTuple):
     """With `key` set, it reads one more input: `1:T:1`, 1 at each real step and 0 at padding."""
 
+    #: The layer's key that switches the mask on.
     key: str
     #: The input whose steps the mask is of.
     input: int = 0
@@ -79,5 +92,7 @@ class TakesMask(NamedTuple):
 class AddsLoss(NamedTuple):
     """The mean of one of its outputs is added to the loss, as the term `SECTION/name`."""
 
+    #: The end of the term's name.
     name: str
+    #: The index of that output.
     output: int

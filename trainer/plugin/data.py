@@ -29,12 +29,15 @@ else:
 class Port:
     """An input or an output of the model, as users see it."""
 
+    #: Its key in a dict of arrays.
     name: str
+    #: Its place in the graph.
     ref: Ref
     #: What the layers see.
     spec: TensorSpec
     #: The shape of one sample in the user's arrays.
     shape: tuple[int, ...]
+    #: Whether the user's images are `H:W:C`.
     channels_last: bool = False
     #: For an output that needs a label from the data, the kind of label.
     task: Task | None = None
@@ -48,7 +51,8 @@ class Column(Protocol):
     """One input or label of all samples: an array, or anything that loads rows on demand."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def shape(self) -> tuple[int, ...]:
+        """The number of samples, and then the shape of one."""
 
     def __getitem__(self, rows: NDArray[Any], /) -> NDArray[Any]: ...
 
@@ -57,6 +61,7 @@ class Column(Protocol):
 class Samples:
     """What a data set gives. A bare column will do where the model has one input or output."""
 
+    #: By the name of each input, its values.
     inputs: Mapping[str, Column] | Column
     #: Values in the output's shape, or class numbers.
     labels: Mapping[str, Column] | Column | None = None
@@ -104,19 +109,23 @@ BlueprintT = TypeVar("BlueprintT", bound=_HasPorts, covariant=True)
 class DataRequest(Generic[BlueprintT]):
     """What the model needs, and what was learnt from its training data."""
 
+    #: The model that is to be fed.
     blueprint: BlueprintT
     #: False when reading for `predict`.
     needs_labels: bool
     #: `None` while the training set is read for the first time.
     fitted: Mapping[str, Any] | None = None
+    #: The class names that the training set gave.
     classes: Sequence[str] = ()
 
     @property
     def inputs(self) -> Sequence[Port]:
+        """The model's inputs."""
         return self.blueprint.inputs
 
     @property
     def outputs(self) -> Sequence[Port]:
+        """The model's outputs, with a label or without."""
         return self.blueprint.outputs
 
     @property
@@ -177,4 +186,5 @@ class DataSet(Component):
 
     @classmethod
     def reads(cls, path: Path) -> bool:
+        """Whether the file is of this kind. By default, its suffix tells."""
         return path.suffix.lower() in cls.suffixes

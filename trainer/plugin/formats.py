@@ -28,15 +28,19 @@ class FileFormat(Component):
 
 
 class ConfigFormat(FileFormat):
+    """Reads and writes the sections of a config file."""
+
     kind = "config format"
     #: Whether `write` wants numbers, booleans and lists as such, rather than as text.
     native_types: ClassVar[bool] = True
 
     @abstractmethod
-    def read(self, text: str, file: Location, diagnostics: Diagnostics) -> Config: ...
+    def read(self, text: str, file: Location, diagnostics: Diagnostics) -> Config:
+        """The sections of `text`. Report mistakes to `diagnostics`."""
 
     @abstractmethod
-    def write(self, config: Config) -> str: ...
+    def write(self, config: Config) -> str:
+        """Text that `read` makes the same config of."""
 
 
 class WeightFormat(FileFormat):
@@ -47,7 +51,8 @@ class WeightFormat(FileFormat):
     has_names: ClassVar[bool] = True
 
     @abstractmethod
-    def read(self, path: Path, blueprint: Blueprint) -> Weights: ...
+    def read(self, path: Path, blueprint: Blueprint) -> Weights:
+        """The file's tensors, under the model's names. Raise `DataError` if it is wrong."""
 
 
 class ExportFormat(FileFormat):

@@ -7,6 +7,7 @@ import pluggy
 from trainer.config.component import Component
 
 PROJECT = "trainer"
+#: Marks a plugin's function `trainer_components`.
 hookimpl = pluggy.HookimplMarker(PROJECT)
 
 

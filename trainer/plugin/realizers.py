@@ -61,9 +61,11 @@ class Rewrite(Component):
     """What the two forms of realizer share."""
 
     kind = "realizer"
+    #: When it runs: `assemble`, `expand`, `train` or `export`.
     stage: ClassVar[Stage] = "expand"
     #: Realizers by name. One that runs earlier wraps those that run later.
     before: ClassVar[Sequence[str]] = ()
+    #: Realizers that run earlier than this one, by name.
     after: ClassVar[Sequence[str]] = ()
 
 
@@ -89,4 +91,5 @@ class GraphRealizer(Rewrite):
     """
 
     @abstractmethod
-    def realize(self, graph: Graph, context: Context) -> Graph: ...
+    def realize(self, graph: Graph, context: Context) -> Graph:
+        """The new graph. Twice must give the same as once."""

@@ -20,7 +20,10 @@ SECTION_TYPE, PROPERTY, MODEL_KEY = "section type", "property", "[model] key"
 
 
 class Registry:
+    """Finds components by kind and name."""
+
     def __init__(self, plugins: Iterable[Plugin]) -> None:
+        #: By name, with those that failed or are switched off.
         self.plugins = tuple(sorted(plugins, key=lambda plugin: plugin.name))
         self._plugin_of: dict[type[Component], Plugin] = {}
         self._claims: dict[str, dict[str, list[type[Component]]]] = {}
@@ -41,6 +44,7 @@ class Registry:
         return sorted(found, key=lambda component: component.name)
 
     def plugin_of(self, component: type[Component]) -> Plugin:
+        """The plugin that registered a component."""
         return self._plugin_of.get(component) or Plugin(component.__module__.partition(".")[0])
 
     def is_ours(self, component: type[Component]) -> bool:
@@ -48,6 +52,7 @@ class Registry:
         return self.plugin_of(component).package == DISTRIBUTION
 
     def names(self, kind: str) -> list[str]:
+        """The names of one kind that a user may write, sorted."""
         claims = self._claims.get(kind, {})
         return sorted(name for name, owners in claims.items() if not owners[0].internal)
 
@@ -66,12 +71,14 @@ class Registry:
         return all(map(self.is_ours, rivals))
 
     def get(self, base: type[C], name: str) -> type[C]:
+        """The component of that kind and name. Raises `ConfigError` if there is none."""
         component = self.owner(base.kind, name)
         if component is None:
             raise ConfigError(self.describe_unknown(base.kind, name), "type")
         return cast("type[C]", component)
 
     def for_file(self, base: type[F], path: Path) -> type[F]:
+        """The format for a file's suffix. Raises `ConfigError` if there is none."""
         component = self.owner(base.kind, path.suffix.lower().removeprefix("."))
         if component is None:
             known = listing(f".{name}" for name in self.names(base.kind))
@@ -79,6 +86,7 @@ class Registry:
         return cast("type[F]", component)
 
     def clashes(self) -> list[str]:
+        """In words, each name that several plugins claim."""
         return [
             self._describe_clash(kind, name)
             for kind, claims in self._claims.items()
@@ -87,6 +95,7 @@ class Registry:
         ]
 
     def describe_unknown(self, kind: str, name: str) -> str:
+        """The message for a name that nobody claims, with a hint."""
         known = self.names(kind)
         hint = suggest(name, known)
         if not hint and known:

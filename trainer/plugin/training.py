@@ -24,11 +24,13 @@ ModelT = TypeVar("ModelT", covariant=True)
 class Weights:
     """Tensors by name, and where training would go on from."""
 
+    #: By name, such as `conv1.weight`.
     tensors: Mapping[str, Tensor]
     #: By the weight's name, what the optimizer keeps for it.
     optimizer_state: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    #: Finished epochs and updates.
+    #: Finished epochs.
     epoch: int = 0
+    #: Finished updates.
     step: int = 0
 
 
@@ -40,7 +42,8 @@ class Stepper(Protocol):
     #: Per parameter, the tensors and numbers that a checkpoint stores.
     state: Any
 
-    def step(self) -> Any: ...
+    def step(self) -> Any:
+        """Update the weights from their gradients."""
 
 
 #: The weights that train, by name.
@@ -124,6 +127,7 @@ class Metric(Component):
     tasks: ClassVar[Sequence[Task]] = ("classes", "flags", "values")
     #: The tasks for which it is reported when the config names no metrics.
     default_for: ClassVar[Sequence[Task]] = ()
+    #: Which way is an improvement, for callbacks that watch the figure.
     higher_is_better: ClassVar[bool] = True
 
     @abstractmethod

@@ -35,17 +35,25 @@ _FITS_ANYWHERE = 2**28  # Bytes of weights below which the machine need not be a
 
 @dataclass(frozen=True)
 class Blueprint:
+    """A config that has been checked and realized."""
+
     #: With overrides applied and params filled in.
     config: Config
+    #: The components that it was made with.
     registry: Registry
+    #: Every section that is not a layer, validated.
     settings: Settings
     #: The graph as it was `read`, and after the `assemble` and `expand` stages.
     stages: Mapping[str, Graph]
+    #: What each realizer removed and added, in order.
     changes: Sequence[Change]
     #: Included files and the like, which a run folder stores.
     kept: Mapping[str, str]
+    #: Those that the config needs. A run folder lists their plugins.
     used_components: frozenset[type[Component]]
+    #: What is doubtful in the config.
     warnings: Sequence[Problem]
+    #: What is correct in it, but surprising.
     notes: Sequence[Problem]
     #: In a variant, the model's own names: of the inputs by node, and of the graph's outputs.
     port_names: tuple[Mapping[str, str], Sequence[str]] | None = None
@@ -87,10 +95,12 @@ class Blueprint:
 
     @property
     def weight_count(self) -> int:
+        """The number of values in `weight_shapes`."""
         return sum(map(math.prod, self.weight_shapes.values()))
 
     @cached_property
     def rewrites_off(self) -> frozenset[str]:
+        """The names of the speed-ups that are switched off."""
         return rewrites.switched_off(self.settings.model.disable_rewrites, self.registry)
 
     @cached_property
@@ -120,10 +130,12 @@ class Blueprint:
         return f"{output.name}/output" if clashes else output.name
 
     def without_rewrites(self, *names: str) -> "Blueprint":
+        """A copy that does without these speed-ups too."""
         already = self.settings.model.disable_rewrites
         return self.with_model_settings(disable_rewrites=(*already, *names))
 
     def with_model_settings(self, **changes: Any) -> "Blueprint":
+        """A copy with other `[model]` values, which are not validated."""
         model = self.settings.model.model_copy(update=changes)
         return replace(self, settings=replace(self.settings, model=model))
 

@@ -22,6 +22,7 @@ _TIED = "tied"
 def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str] | None = None
 ) -> None:
+    """Write a safetensors file, whole or not at all."""
     tied = tied_names(tensors)
     plain = _apart({name: _plain(t) for name, t in tensors.items() if name not in tied})
     metadata = dict(metadata or {}) | ({_TIED: json.dumps(tied)} if tied else {})
@@ -38,6 +39,7 @@ def write_tensors(
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors and the metadata of a safetensors file."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
