@@ -9,6 +9,8 @@ import onnxruntime
 import pytest
 import torch
 
+import trainer
+
 pytestmark = pytest.mark.filterwarnings("ignore::trainer.TrainerWarning")
 
 TRAINING = """
@@ -32,6 +34,15 @@ DISTILLATION = """
     [guess] | type = fully_connected | unit = 1 | input_layers = noisy
     [amount] | type = mse
     [features] | type = identity | input_layers = student
+"""
+TOKENS = """
+    [ids] | type = input | input_shape = 5 | dtype = int64 | pad_value = 0
+    [vectors] | type = embedding | in_dim = 9 | out_dim = 4
+    [memory] | type = lstm | unit = 3 | return_sequences = true
+    [scores] | type = fully_connected | unit = 3
+    [tags] | type = cross_softmax
+    [flags] | type = input | input_shape = 2 | dtype = bool
+    [other] | type = flatten
 """
 
 
@@ -95,3 +106,17 @@ def test_a_teacher_is_left_out_and_each_label_is_measured(shipped, arrays):
     found = model.predict(arrays["noisy"])
     assert figures["kind/accuracy"] == f"{(found['kind'].argmax(1) == arrays['kind']).mean():.4f}"
     assert figures["amount/mae"] == f"{abs(found['amount'][:, 0] - arrays['amount']).mean():.4f}"
+
+
+def test_inputs_keep_their_types_and_padding_does_not_count(shipped, arrays):
+    model, figures, _ = shipped(TOKENS, ["ids", "flags"])
+    types = [value.type for value in onnxruntime.InferenceSession("out.onnx").get_inputs()]
+    assert types == ["tensor(int64)", "tensor(bool)"]
+    found = model.predict({name: arrays[name] for name in ("ids", "flags")})["tags"]
+    right = (found.argmax(-1) == arrays["tags"])[arrays["ids"] != 0]
+    assert figures["accuracy"] == f"{right.mean():.4f}"
+
+
+def test_without_data_typed_inputs_are_made_up(write, cli):
+    trainer.load(write(TOKENS)).export("out.onnx")
+    assert "4 random samples" in cli("verify", "model.ini", "out.onnx").out

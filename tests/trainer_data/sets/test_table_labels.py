@@ -154,3 +154,35 @@ def test_other_weights_in_an_archive_are_left_out(linear):
     model = linear(1, 1, "mse", type="npz", path="d.npz")
     with pytest.warns(TrainerWarning, match="not one number for each sample"):
         assert model.evaluate("d.npz") == model.evaluate(X, Y)
+
+
+IDS = "[train_set] | type = csv | path = {} | [x] | type = input | input_shape = 2 | dtype = int64"
+
+
+@pytest.mark.parametrize("path", ["t.csv", "t.parquet"])
+def test_an_int64_input_gets_its_integers_exactly(path, load):
+    ids = {"a": [2**24 + 1, -(2**53) - 1], "b": [2**63 - 1, 0]}
+    pd.DataFrame(ids).to_csv("t.csv", index=False)
+    pd.DataFrame(ids).to_parquet("t.parquet")
+    (x,), _ = whole(load(IDS.format(path)).data.for_training()[0])
+    assert x.T.tolist() == list(ids.values())
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"),
+    [("1.5", "is not a whole number"), (2**63, "cannot be read exactly"), ("", "a mean cannot")],
+)
+def test_an_int64_input_takes_nothing_else(cell, problem, load):
+    Path("t.csv").write_text(f"a,b\n1,2\n{cell},3\n")
+    with pytest.raises(DataError, match=f"t.csv:3: .*{problem}"):
+        load(IDS.format("t.csv | missing = mean")).data.for_training()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "cell", "value"),
+    [("int32", 2**24 + 1, 2**24 + 1), ("float64", 0.1, 0.1), ("bool", 1, True)],
+)
+def test_other_types_lose_nothing(dtype, cell, value, load):
+    Path("t.csv").write_text(f"a,b\n0,{cell}\n")
+    (x,), _ = whole(load(IDS.format("t.csv").replace("int64", dtype)).data.for_training()[0])
+    assert (x.dtype, x.tolist()) == (dtype, [[0, value]])
