@@ -18,6 +18,8 @@ from trainer_layers import (
     shortcuts,
     sources,
 )
+from trainer_layers.padding import layers as padding_layers
+from trainer_layers.padding.realizer import PrepareInputs
 
 _FAMILIES = (
     activation,
@@ -27,6 +29,7 @@ _FAMILIES = (
     dense,
     losses,
     normalization,
+    padding_layers,
     pooling,
     preprocessing,
     recurrent,
@@ -39,4 +42,5 @@ _FAMILIES = (
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     layers = [layer for family in _FAMILIES for layer in family.LAYERS]
-    return [*layers, activation.ActivationKey, channels_last.ChannelsLast, *shortcuts.COMPONENTS]
+    realizers = activation.ActivationKey, PrepareInputs, channels_last.ChannelsLast
+    return [*layers, *realizers, *shortcuts.COMPONENTS]

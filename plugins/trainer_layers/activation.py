@@ -18,7 +18,7 @@ from trainer.api import (
     TrainingOnly,
     lazy_module,
 )
-from trainer_layers.bases import AnyStrides, SameShape, Weightless, expect_shape
+from trainer_layers.bases import AnyStrides, NeedsFloats, SameShape, Weightless, expect_shape
 
 if TYPE_CHECKING:
     from torch import nn
@@ -45,7 +45,7 @@ Function = Literal[
 ]
 
 
-class Activation(AnyStrides, Weightless, PureLayer):
+class Activation(AnyStrides, NeedsFloats, Weightless, PureLayer):
     """Applies a function to each value."""
 
     name = "activation"
@@ -79,7 +79,7 @@ class ActivationKey(Realizer):
         return [node, node.then(Activation.name, activation=self.activation)]
 
 
-class Dropout(SameShape, AnyStrides, Weightless):
+class Dropout(SameShape, AnyStrides, NeedsFloats, Weightless):
     """In training, zeroes values at random and scales the others up."""
 
     name = "dropout"
@@ -108,7 +108,7 @@ class Dropout(SameShape, AnyStrides, Weightless):
         return Footprint(keeps_inputs=False, keeps_outputs=False, keeps=inputs[0].size)
 
 
-class GaussianSample(AnyStrides, Weightless):
+class GaussianSample(AnyStrides, NeedsFloats, Weightless):
     """A normal draw from `mean, log_variance` in training, and the mean in inference."""
 
     name = "gaussian_sample"

@@ -3,18 +3,38 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, ClassVar
 
-from trainer.api import ConfigError, Field, Footprint, PureLayer, Specs, TensorSpec
-from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, AnyStrides, Axis, SameShape
+from trainer.api import (
+    AlongAxes,
+    ConfigError,
+    Field,
+    Footprint,
+    PureLayer,
+    Specs,
+    TakesMask,
+    TensorSpec,
+)
+from trainer_layers.bases import (
+    AXIS_HELP,
+    AXIS_NAMES,
+    MASK_KEY,
+    AnyStrides,
+    Axis,
+    Maskable,
+    NeedsFloats,
+    SameShape,
+    UndefinedAtZero,
+    ValueByValue,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
-class Elementwise(AnyStrides, PureLayer):
+class Elementwise(AnyStrides, NeedsFloats, ValueByValue, PureLayer):
     """Later inputs are broadcast to the shape of the first."""
 
     input_count: ClassVar[tuple[int, int | None]] = (2, 2)
@@ -70,6 +90,10 @@ class Multiply(Elementwise):
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return first * second
 
+    def float_inputs(self, inputs: Specs) -> Iterable[int]:
+        """Floats times flags or whole numbers are floats."""
+        return [0, 1] if inputs[1].dtype == "float64" else [0]
+
 
 class Divide(Elementwise):
     """The first input over the second, which is broadcast."""
@@ -79,8 +103,11 @@ class Divide(Elementwise):
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         return first / second
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes(), UndefinedAtZero()]
 
-class Pow(SameShape, AnyStrides, PureLayer):
+
+class Pow(SameShape, AnyStrides, NeedsFloats, PureLayer):
     """Raises each value to a power."""
 
     name = "pow"
@@ -90,8 +117,11 @@ class Pow(SameShape, AnyStrides, PureLayer):
     def forward(self, x: Tensor) -> Tensor:
         return x**self.exponent
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes(), UndefinedAtZero()]
 
-class TensorMethod(SameShape, AnyStrides, PureLayer):
+
+class TensorMethod(SameShape, AnyStrides, NeedsFloats, ValueByValue, PureLayer):
     """Calls the tensor's method that has the layer's name."""
 
     def forward(self, x: Tensor) -> Tensor:
@@ -103,6 +133,9 @@ class Sqrt(TensorMethod):
     """The square root of each value."""
 
     name = "sqrt"
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes(), UndefinedAtZero()]
 
 
 class Sin(TensorMethod):
@@ -142,8 +175,11 @@ class Log(TensorMethod):
     name = "log"
     gives_way = True
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes(), UndefinedAtZero()]
 
-class StopGradient(SameShape, AnyStrides, PureLayer):
+
+class StopGradient(SameShape, AnyStrides, ValueByValue, PureLayer):
     """Passes its input on, and no gradient back."""
 
     name = "stop_gradient"
@@ -159,7 +195,7 @@ class StopGradient(SameShape, AnyStrides, PureLayer):
         return Footprint(keeps_inputs=False, keeps_outputs=False, reuses_input=True)
 
 
-class Matmul(PureLayer):
+class Matmul(NeedsFloats, PureLayer):
     """A matrix product per channel: `C:M:K` and `C:K:N` give `C:M:N`."""
 
     name = "matmul"
@@ -180,11 +216,17 @@ class Matmul(PureLayer):
         return 2 * outputs[0].size * inputs[0].shape[-1]
 
 
-class Reduction(PureLayer):
+class Reduction(Maskable, NeedsFloats, PureLayer):
+    input_count = (1, 2)
+
     axis: Axis = Field(description=f"The axis that gets a length of 1. {AXIS_HELP}")
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        self.check_mask(inputs, axes=[self.axis])
         return [TensorSpec(inputs[0].chw).with_axis(self.axis, 1)]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((self.axis,)), TakesMask(MASK_KEY, steps_of=None)]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return inputs[0].size
@@ -198,8 +240,11 @@ class ReduceMean(Reduction):
 
     name = "reduce_mean"
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x.mean(self.axis, keepdim=True)
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is None:
+            return x.mean(self.axis, keepdim=True)
+        steps = mask.sum(self.axis, keepdim=True)
+        return (x * mask).sum(self.axis, keepdim=True) / steps.clamp(min=1)
 
 
 class ReduceSum(Reduction):
@@ -207,8 +252,8 @@ class ReduceSum(Reduction):
 
     name = "reduce_sum"
 
-    def forward(self, x: Tensor) -> Tensor:
-        return x.sum(self.axis, keepdim=True)
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        return (x if mask is None else x * mask).sum(self.axis, keepdim=True)
 
 
 LAYERS = (

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from trainer.api import (
+    AlongAxes,
     ConfigError,
     Count,
     Field,
@@ -13,13 +14,17 @@ from trainer.api import (
     Penalty,
     PureLayer,
     Specs,
+    TakesMask,
     TensorSpec,
     WeightShapes,
     lazy_module,
 )
 from trainer_layers.bases import (
+    MASK_KEY,
     AnyStrides,
     Initializer,
+    Maskable,
+    NeedsFloats,
     Weighted,
     Weightless,
     expect_shape,
@@ -35,7 +40,7 @@ else:
     attention_torch = lazy_module("trainer_layers.attention_torch")
 
 
-class PositionalEncoding(AnyStrides, Weightless, PureLayer):
+class PositionalEncoding(AnyStrides, NeedsFloats, Weightless, PureLayer):
     """Adds the sines and cosines of each step's position to `C:T:D`."""
 
     name = "positional_encoding"
@@ -50,28 +55,43 @@ class PositionalEncoding(AnyStrides, Weightless, PureLayer):
     def build(self, inputs: Specs) -> nn.Module:
         return attention_torch.PositionalEncoding(*inputs[0].chw[1:])
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((3,))]  # It mixes nothing, but is built for one width.
+
     def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
         return Footprint(keeps_inputs=False, keeps_outputs=False)
 
 
-class Attention(AnyStrides, PureLayer):
+class Attention(AnyStrides, Maskable, NeedsFloats, PureLayer):
     """Dot-product attention without weights. It reads `query, value` and an optional `key`."""
 
     name = "attention"
-    input_count = (2, 3)
+    input_count = (2, 4)
 
     scaled_dot_product: bool = Field(False, description="Divide scores by the root of the width.")
     causal_mask: bool = Field(False, description="Hide the keys that come after the query.")
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        self.check_mask(inputs, of=1)
+        inputs = self.without_mask(inputs)
         (queries, width), (keys, value_width) = map(sequence_shape, inputs[:2])
         expect_shape(inputs[-1], (1, keys, width), "a key" if len(inputs) == 3 else "a value")
         return [TensorSpec([1, queries, value_width])]
 
+    def weight_shapes(self, inputs: Specs) -> WeightShapes:
+        return {}
+
+    def build(self, inputs: Specs) -> nn.Module:
+        if self.reads_mask:
+            return attention_torch.MaskedAttention(self.scaled_dot_product, self.causal_mask)
+        return super().build(inputs)
+
     def forward(self, query: Tensor, value: Tensor, key: Tensor | None = None) -> Tensor:
-        return attention_torch.attend(
-            query, value if key is None else key, value, self.scaled_dot_product, self.causal_mask
-        )
+        key = value if key is None else key
+        return attention_torch.attend(query, key, value, self.scaled_dot_product, self.causal_mask)
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [TakesMask(MASK_KEY, input=1)]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * inputs[1].shape[1] * (inputs[0].size + outputs[0].size)
@@ -80,13 +100,13 @@ class Attention(AnyStrides, PureLayer):
         return Footprint(keeps=inputs[0].shape[1] * inputs[1].shape[1])
 
 
-class MultiHeadAttention(AnyStrides, Weighted):
+class MultiHeadAttention(AnyStrides, Maskable, Weighted):
     """It reads `query, key, value` and an optional additive mask of `heads:Tq:Tk`."""
 
     name = "multi_head_attention"
-    input_count = (3, 4)
+    input_count = (3, 5)
     pure_in_inference = True
-    gives_way = ("causal", "rotary")
+    gives_way = ("causal", "rotary", MASK_KEY)
 
     num_heads: Count = Field(1, description="The number of heads.")
     projected_key_dim: Count | None = Field(
@@ -139,7 +159,8 @@ class MultiHeadAttention(AnyStrides, Weighted):
         width = self.projections(inputs)["output"][0]
         queries, keys = inputs[0].shape[1], inputs[1].shape[1]
         expect_shape(inputs[2], (1, keys, inputs[2].shape[2]), "a value")
-        for mask in inputs[3:]:
+        self.check_mask(inputs, of=1)
+        for mask in self.without_mask(inputs)[3:]:
             expect_shape(
                 mask, (1 if mask.shape[0] == 1 else self.num_heads, queries, keys), "a mask"
             )
@@ -155,6 +176,9 @@ class MultiHeadAttention(AnyStrides, Weighted):
             for role, matrix in self.projections(inputs).items()
             for name, shape in self.affine_shapes(matrix, f"{role}.").items()
         }
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [TakesMask(MASK_KEY, input=1)]
 
     def penalty(self, weight: str) -> Penalty:
         """NNTrainer treats these biases as weights."""
@@ -176,7 +200,11 @@ class MultiHeadAttention(AnyStrides, Weighted):
         queries, keys = inputs[0].shape[1], inputs[1].shape[1]
         _, key, value, _ = self.projections(inputs).values()
         projected = (queries + keys) * (key[0] + value[0])
-        fused = self.return_attention_weight == "none" and not self.dropout_rate and len(inputs) < 4
+        fused = (
+            self.return_attention_weight == "none"
+            and not self.dropout_rate
+            and len(self.without_mask(inputs)) < 4
+        )
         scores = 0 if fused else 3 * self.num_heads * queries * keys
         return Footprint(keeps_outputs=False, keeps=projected + scores, scratch=projected)
 

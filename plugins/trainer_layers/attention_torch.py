@@ -14,6 +14,7 @@ _HIDDEN = -1e30
 class Heads(Protocol):
     num_heads: int
     disable_bias: bool
+    reads_mask: bool
     causal: bool
     rotary: bool
     dropout_rate: float
@@ -65,13 +66,39 @@ def _hide_later(query: Tensor, key: Tensor) -> Tensor:
     return query.new_full((query.shape[-2], key.shape[-2]), _HIDDEN, dtype=torch.float32).triu(1)
 
 
+def _hide_padding(real: Tensor) -> Tensor:
+    """An empty sample hides nothing: half precision would make NaN of a row without keys."""
+    return (1 - real.transpose(-2, -1)) * _has_steps(real) * _HIDDEN
+
+
+def _has_steps(real: Tensor) -> Tensor:
+    """A query with no key to attend to gathers zeros."""
+    return real[:, :, :1]
+
+
+class MaskedAttention(nn.Module):
+    def __init__(self, scaled: bool, causal: bool) -> None:
+        super().__init__()
+        self.scale, self.causal = None if scaled else 1.0, causal
+
+    def forward(self, query: Tensor, value: Tensor, *others: Tensor) -> Tensor:
+        key = first_steps(others[0], -2, value.shape[-2]) if len(others) > 1 else value
+        real = others[-1]
+        hidden = (
+            _hide_padding(real) + _hide_later(query, key) if self.causal else _hide_padding(real)
+        )
+        y = functional.scaled_dot_product_attention(query, key, value, hidden, scale=self.scale)
+        return y * _has_steps(real)
+
+
 class MultiHeadAttention(nn.Module):
     # The defaults are for modules that were pickled without these.
-    causal = rotary = False
+    causal = rotary = reads_mask = False
 
     def __init__(self, layer: Heads, inputs: Specs) -> None:
         super().__init__()
         self.layer, self.causal, self.rotary = layer, layer.causal, layer.rotary
+        self.reads_mask = layer.reads_mask
         projections = layer.projections(inputs)
         self.query, self.key, self.value, self.output = (
             nn.Linear(width, rows, bias=not layer.disable_bias)
@@ -83,14 +110,19 @@ class MultiHeadAttention(nn.Module):
             self.rotate = Rotation(max(spec.shape[1] for spec in inputs[:2]), head_width)
 
     def forward(
-        self, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
+        self, query: Tensor, key: Tensor, value: Tensor, *masks: Tensor
     ) -> Tensor | tuple[Tensor, Tensor]:
         layer = self.layer
+        value = first_steps(value, -2, key.shape[-2])
         query, key, value = map(self._split, (self.query(query), self.key(key), self.value(value)))
         if self.rotary:
             query, key = self.rotate(query), self.rotate(key)
-        if mask is not None:
-            mask = first_steps(first_steps(mask, -2, query.shape[-2]), -1, key.shape[-2])
+        mask = None
+        if added := masks[:-1] if self.reads_mask else masks:
+            mask = first_steps(first_steps(added[0], -2, query.shape[-2]), -1, key.shape[-2])
+        if self.reads_mask:
+            value, padding = value * _has_steps(masks[-1]), _hide_padding(masks[-1])
+            mask = padding if mask is None else mask + padding
         is_fused = layer.return_attention_weight == "none"
         if self.causal and not (is_fused and mask is None):
             later = _hide_later(query, key)

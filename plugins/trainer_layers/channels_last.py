@@ -5,6 +5,7 @@ import platform
 from trainer.api import Context, Graph, GraphRealizer, Node, TensorSpec
 from trainer_layers.convolution import CHANNELS_LAST, Conv2dTranspose, Convolution
 from trainer_layers.normalization import BatchNormalization
+from trainer_layers.padding.layers import TrimPadding
 from trainer_layers.pooling import Pooling2d, Upsample2d
 
 #: The channels that fill oneDNN's widest register.
@@ -26,6 +27,8 @@ class ChannelsLast(GraphRealizer):
     def realize(self, graph: Graph, context: Context) -> Graph:
         if platform.machine().lower() not in ("x86_64", "amd64"):
             return graph
+        if any(isinstance(node.layer, TrimPadding) for node in graph):
+            return graph  # Its shapes change with each batch.
         return graph.with_nodes(
             node.replace(channels_last=True) if _suits(node) else node for node in graph
         )
@@ -36,6 +39,8 @@ def _suits(node: Node) -> bool:
     if isinstance(layer, Convolution):
         return _suits_convolution(layer, node.input_specs[0], node.output_specs[0])
     if not isinstance(layer, BatchNormalization | Pooling2d | Upsample2d):
+        return False
+    if len(node.inputs) > 1:  # It reads a mask.
         return False
     image = node.input_specs[0]
     on_channels = not isinstance(layer, BatchNormalization) or layer.feature_axis(image) == 1

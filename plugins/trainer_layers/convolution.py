@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from trainer.api import (
     Affine,
+    AlongAxes,
     ConfigError,
     Count,
     Field,
@@ -20,7 +21,7 @@ from trainer.api import (
     WeightShapes,
     lazy_module,
 )
-from trainer_layers.bases import Weighted
+from trainer_layers.bases import ReadsZeros, Weighted
 from trainer_layers.windows import PADDING_HELP, Padding, Window
 
 if TYPE_CHECKING:
@@ -67,7 +68,8 @@ class Convolution(Weighted, PureLayer):
         return 2 * outputs[0].size * math.prod(self.weight_shapes(inputs)["weight"][1:])
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
-        return [Affine(1, 0, "disable_bias", self.window(inputs[0]).sides)]
+        window = self.window(inputs[0])
+        return [Affine(1, 0, "disable_bias", window.sides), *_axis_traits(window)]
 
     def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
         # The kernels copy a tensor into a layout of their own.
@@ -130,10 +132,15 @@ class Conv2dTranspose(Conv2d):
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
         # With groups, one slice of the weight serves a filter of each group.
-        return [Affine(1, 1, "disable_bias")] if self.groups == 1 else []
+        affine = [Affine(1, 1, "disable_bias")] if self.groups == 1 else []
+        return [*affine, *_axis_traits(self.window(inputs[0]))]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * inputs[0].size * self.filters // self.groups * math.prod(self.kernel_size)
+
+
+def _axis_traits(window: Window) -> list[object]:
+    return [AlongAxes((1, *window.mixed_axes)), ReadsZeros(window.kept_axes)]
 
 
 LAYERS = (Conv1d, Conv2d, Conv2dTranspose)

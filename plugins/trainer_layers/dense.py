@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from trainer.api import (
     Affine,
+    AlongAxes,
     ConfigError,
     Count,
     Field,
@@ -18,7 +19,7 @@ from trainer.api import (
     WeightShapes,
     lazy_module,
 )
-from trainer_layers.bases import AnyStrides, Weighted
+from trainer_layers.bases import AnyStrides, MovesAxes, Weighted
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
     from trainer_layers import dense_torch
 else:
     dense_torch = lazy_module("trainer_layers.dense_torch")
+
+#: Past this, `float32` skips whole numbers.
+_EXACT_IDS = 2**24
 
 
 class FullyConnected(AnyStrides, Weighted, PureLayer):
@@ -60,9 +64,10 @@ class FullyConnected(AnyStrides, Weighted, PureLayer):
         return linear
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        width = len(inputs[0].shape)
         if self.lora_rank:
-            return [Mergeable(("lora_rank", "lora_alpha"), self._merged)]
-        return [Affine(len(inputs[0].shape), 0, "disable_bias")]
+            return [Mergeable(("lora_rank", "lora_alpha"), self._merged), AlongAxes((width,))]
+        return [Affine(width, 0, "disable_bias"), AlongAxes((width,))]
 
     def _merged(self, weights: Mapping[str, Tensor]) -> Mapping[str, Tensor]:
         merged = dict(weights)
@@ -89,7 +94,19 @@ class Embedding(AnyStrides, Weighted, PureLayer):
         channels, height, steps = inputs[0].chw
         if (channels, height) != (1, 1):
             raise ConfigError(f"needs a row of ids, 1:1:T, not {inputs[0]}.")
+        if self.in_dim > _EXACT_IDS and inputs[0].dtype == "float32":
+            message = (
+                f"ids past {_EXACT_IDS:,} are rounded as floats, and {{inputs}} gives floats. "
+                "Read them from a section with type = input and dtype = int64."
+            )
+            raise ConfigError(message, "in_dim")
         return [TensorSpec([1, steps, self.out_dim])]
+
+    def float_inputs(self, inputs: Specs) -> Iterable[int]:
+        return []
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [MovesAxes({3: 2})]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         return {"weight": (self.in_dim, self.out_dim)}

@@ -9,7 +9,7 @@ from trainer.api import DataError, warn
 def as_indices(x: Tensor, count: int, key: str) -> Tensor:
     """`key` says where the number of valid indices comes from."""
     indices = x.long()
-    if _has_values(x):
+    if has_values(x):
         # A GPU's own check would end the process. One read waits for the device only once.
         figures = torch.stack([*indices.aminmax(), (indices != x).any()])
         lowest, highest, has_fractions = figures.tolist()
@@ -26,7 +26,7 @@ def as_indices(x: Tensor, count: int, key: str) -> Tensor:
     return indices
 
 
-def _has_values(x: Tensor) -> bool:
+def has_values(x: Tensor) -> bool:
     """Not so while the model is traced."""
     if not isinstance(x, Tensor) or torch.compiler.is_compiling() or torch.jit.is_tracing():  # type: ignore[attr-defined, no-untyped-call]
         return False

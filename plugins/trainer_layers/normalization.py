@@ -14,11 +14,21 @@ from trainer.api import (
     Footprint,
     PureLayer,
     Specs,
+    TakesMask,
     TensorSpec,
     WeightShapes,
     lazy_module,
 )
-from trainer_layers.bases import AXIS_HELP, AnyStrides, Axis, Decaying, Initializer, Rewritten
+from trainer_layers.bases import (
+    AXIS_HELP,
+    MASK_KEY,
+    AnyStrides,
+    Axis,
+    Decaying,
+    Initializer,
+    Maskable,
+    Rewritten,
+)
 
 if TYPE_CHECKING:
     from torch import nn
@@ -43,8 +53,10 @@ class Centring(Normalization):
     beta_initializer: Initializer = Field("zeros", description="How the shift starts.")
 
 
-class PerFeature(Centring):
+class PerFeature(Maskable, Centring):
     """Has a scale and a shift for each index of one axis."""
+
+    input_count = (1, 2)
 
     axis: Axis | None = Field(
         None, description="The axis of the features: by default 1, or 3 if there is one channel."
@@ -56,6 +68,17 @@ class PerFeature(Centring):
 
     def features(self, spec: TensorSpec) -> int:
         return spec.shape[self.feature_axis(spec) - 1]
+
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        is_whole_sample = self.reads_mask and inputs[-1].shape == (1, 1, 1)
+        if is_whole_sample:
+            self.without_mask(inputs)
+        else:
+            self.check_mask(inputs, axes=sorted({1, 2, 3} - {self.feature_axis(inputs[0])}))
+        return [inputs[0].with_order()]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [TakesMask(MASK_KEY)]
 
 
 class BatchNormalization(PerFeature):
@@ -73,20 +96,22 @@ class BatchNormalization(PerFeature):
     )
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
-        return inputs if self.feature_axis(inputs[0]) == 1 else [inputs[0].with_order()]
+        rewritten = super().output_specs(inputs)
+        return inputs[:1] if self.feature_axis(inputs[0]) == 1 else rewritten
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         length = self.features(inputs[0])
         return dict.fromkeys(("weight", "bias", "running_mean", "running_var"), (length,))
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
-        return [BatchNorm(self.feature_axis(inputs[0]), self.epsilon, 1 - self.momentum)]
+        norm = BatchNorm(self.feature_axis(inputs[0]), self.epsilon, 1 - self.momentum)
+        return [norm, *super().declared_traits(inputs)]
 
     def build(self, inputs: Specs) -> nn.Module:
         return normalization_torch.BatchNorm(self, inputs[0])
 
 
-class GroupNormalization(Rewritten, PerFeature, PureLayer):
+class GroupNormalization(PerFeature, PureLayer):
     """Normalizes each group of a sample's features, over the group and all other axes."""
 
     name = "group_normalization"

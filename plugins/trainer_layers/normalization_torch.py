@@ -50,12 +50,22 @@ class BatchNorm(nn.Module):
         self.register_buffer("running_var", variance)
         self.weight, self.bias = nn.Parameter(scale), nn.Parameter(shift)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is not None and self.training:
+            return self._normalize_real_steps(x, mask)
         if self.axis == 1:
             return self._normalize(x)
         # With fewer than four axes, the kernel has no memory layout to guess.
         rows = x.reshape(-1, self.length) if self.axis == 3 else x.flatten(0, 1)
         return self._normalize(rows).reshape_as(x)
+
+    def _normalize_real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
+        mean, variance = _moments(x, mask, [axis for axis in range(4) if axis != self.axis])
+        rate = self.rate * mask.detach().amax().to(self.running_mean.dtype)  # 0 without any step.
+        self.running_mean.data.lerp_(mean.detach().flatten().to(rate.dtype), rate)
+        self.running_var.data.lerp_(variance.detach().flatten().to(rate.dtype), rate)
+        scale = self.weight.view_as(mean) * (variance + self.epsilon).rsqrt()
+        return (x - mean) * scale + self.bias.view_as(mean)
 
     def _normalize(self, x: Tensor) -> Tensor:
         if not self.training:
@@ -83,11 +93,19 @@ class GroupNorm(nn.Module):
         self.weight = nn.Parameter(initialize(torch.empty(length), layer.gamma_initializer, fans))
         self.bias = nn.Parameter(initialize(torch.empty(length), layer.beta_initializer, fans))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         x = x.transpose(1, self.axis)
+        if mask is not None:
+            return self._over_real_steps(x, mask.transpose(1, self.axis)).transpose(1, self.axis)
         # With fewer than four axes, the kernel has no memory layout to guess.
         y = torch.group_norm(x.flatten(2), self.groups, self.weight, self.bias, self.epsilon)
         return y.reshape_as(x).transpose(1, self.axis)
+
+    def _over_real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
+        groups: Tensor = x.unflatten(1, (self.groups, -1))
+        mean, variance = _moments(groups, mask.unsqueeze(1), [2, 3, 4])
+        y = ((groups - mean) * (variance + self.epsilon).rsqrt()).flatten(1, 2)
+        return y * self.weight[:, None, None] + self.bias[:, None, None]
 
 
 class RmsNorm(nn.Module):
@@ -125,6 +143,13 @@ def layer_norm(layer: Centring, spec: TensorSpec, axes: Sequence[int]) -> nn.Mod
     initialize(module.weight, layer.gamma_initializer, _kept_axes(spec, axes))
     initialize(module.bias, layer.beta_initializer, _kept_axes(spec, axes))
     return module
+
+
+def _moments(x: Tensor, mask: Tensor, axes: list[int]) -> tuple[Tensor, Tensor]:
+    """The mean and the biased variance of the real steps."""
+    count = mask.expand_as(x).sum(axes, keepdim=True).clamp(min=1)
+    mean = (x * mask).sum(axes, keepdim=True) / count
+    return mean, ((x - mean) * mask).square().sum(axes, keepdim=True) / count
 
 
 def _kept_axes(spec: TensorSpec, axes: Sequence[int]) -> list[int]:

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from trainer.api import (
+    AlongAxes,
     ConfigError,
     Field,
     Footprint,
     Pair,
     PureLayer,
     Specs,
+    TakesMask,
     TensorSpec,
     lazy_module,
 )
-from trainer_layers.bases import Weightless
+from trainer_layers.bases import MASK_KEY, Maskable, NeedsFloats, Weightless
 from trainer_layers.windows import PADDING_HELP, Padding, Window
 
 if TYPE_CHECKING:
@@ -27,10 +29,11 @@ else:
     pooling_torch = lazy_module("trainer_layers.pooling_torch")
 
 
-class Pooling2d(Weightless, PureLayer):
+class Pooling2d(Maskable, NeedsFloats, Weightless, PureLayer):
     """The maximum or the mean of each window. Padded cells never count."""
 
     name = "pooling2d"
+    input_count = (1, 2)
 
     pooling: Literal["max", "average", "global_max", "global_average"] = Field(
         description="A global kind takes the whole image as its window."
@@ -52,12 +55,30 @@ class Pooling2d(Weightless, PureLayer):
             raise ConfigError("the padding must be smaller than pool_size.", "padding")
         return window
 
+    def takes_whole_axes(self, image: TensorSpec) -> bool:
+        """Whether it pools all of an axis or none of it, which holds for any number of steps."""
+        window = self.window(image)
+        is_whole = (window.size[axis - 2] == image.chw[axis - 1] for axis in window.mixed_axes)
+        return not any(window.sides) and all(is_whole)
+
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        if self.reads_mask and not self.takes_whole_axes(inputs[0]):
+            raise ConfigError("with a mask, a window must span all of an axis or one cell of it.")
+        self.check_mask(inputs, axes=self.window(inputs[0]).mixed_axes or (2,))
         shape = inputs[0].shape[0], *self.window(inputs[0]).positions(inputs[0])
         return [TensorSpec(shape, memory_order=inputs[0].memory_order)]
 
     def build(self, inputs: Specs) -> nn.Module:
-        return pooling_torch.pool(self.pooling, self.window(inputs[0]))
+        window = self.window(inputs[0])
+        if not self.reads_mask:
+            return pooling_torch.pool(self.pooling, window)
+        is_max = self.pooling.endswith("max")
+        kind = pooling_torch.MaskedMax if is_max else pooling_torch.MaskedAverage
+        return kind(window.mixed_axes or (2,))
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        masks = [TakesMask(MASK_KEY, steps_of=None)] if self.takes_whole_axes(inputs[0]) else []
+        return [AlongAxes(self.window(inputs[0]).mixed_axes), *masks]
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return outputs[0].size * math.prod(self.window(inputs[0]).size)
@@ -67,7 +88,7 @@ class Pooling2d(Weightless, PureLayer):
         return Footprint(self.pooling != "global_average", keeps_outputs=False, keeps=indices)
 
 
-class Upsample2d(Weightless, PureLayer):
+class Upsample2d(NeedsFloats, Weightless, PureLayer):
     """Enlarges an image by whole factors."""
 
     name = "upsample2d"
@@ -82,6 +103,9 @@ class Upsample2d(Weightless, PureLayer):
 
     def build(self, inputs: Specs) -> nn.Module:
         return pooling_torch.upsample(self.upsample, self.kernel_size)
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes(tuple(axis for axis in (2, 3) if self.kernel_size[axis - 2] > 1))]
 
     def footprint(self, inputs: Specs, outputs: Specs) -> Footprint:
         return Footprint(keeps_inputs=False, keeps_outputs=False)

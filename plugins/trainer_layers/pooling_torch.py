@@ -37,6 +37,26 @@ class GlobalMax(nn.Module):
         return x.amax((-2, -1), keepdim=True)
 
 
+class _Masked(nn.Module):
+    """A sample without steps gives zeros."""
+
+    def __init__(self, axes: tuple[int, ...]) -> None:
+        super().__init__()
+        self.axes = axes
+
+
+class MaskedAverage(_Masked):
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        cells = mask.expand_as(x).sum(self.axes, keepdim=True)
+        return (x * mask).sum(self.axes, keepdim=True) / cells.clamp(min=1)
+
+
+class MaskedMax(_Masked):
+    def forward(self, x: Tensor, mask: Tensor) -> Tensor:
+        highest = torch.where(mask > 0, x, -math.inf).amax(self.axes, keepdim=True)
+        return torch.where(mask.sum(self.axes, keepdim=True) > 0, highest, 0.0)
+
+
 class PaddedAverage(nn.Module):
     def __init__(self, window: Window) -> None:
         super().__init__()

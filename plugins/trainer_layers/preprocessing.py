@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from trainer.api import Field, Footprint, PureLayer, Specs, TensorSpec, TrainingOnly, lazy_module
-from trainer_layers.bases import Rewritten, Weightless
+from trainer_layers.bases import NeedsFloats, Rewritten, Weightless
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -16,7 +16,7 @@ else:
     preprocessing_torch = lazy_module("trainer_layers.preprocessing_torch")
 
 
-class L2Norm(Rewritten, PureLayer):
+class L2Norm(Rewritten, NeedsFloats, PureLayer):
     """Divides each sample by its Euclidean norm."""
 
     name = "preprocess_l2norm"
@@ -27,7 +27,7 @@ class L2Norm(Rewritten, PureLayer):
         return preprocessing_torch.divide_by_norm(x, self.epsilon)
 
 
-class Augmentation(Weightless):
+class Augmentation(NeedsFloats, Weightless):
     """Random in training, and the identity in inference."""
 
     pure_in_inference = True

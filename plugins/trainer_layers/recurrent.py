@@ -12,12 +12,21 @@ from trainer.api import (
     Footprint,
     Fraction,
     Specs,
+    TakesMask,
     TensorSpec,
     WeightShapes,
     lazy_module,
 )
 from trainer_layers.activation import Function
-from trainer_layers.bases import AnyStrides, Weighted, expect_shape, sequence_shape
+from trainer_layers.bases import (
+    MASK_KEY,
+    AnyStrides,
+    Causal,
+    Maskable,
+    Weighted,
+    expect_shape,
+    sequence_shape,
+)
 
 if TYPE_CHECKING:
     from torch import nn
@@ -109,15 +118,21 @@ class GruFamily(Gated):
         return self.reset_after
 
 
-class OverSequence(Recurrent):
+class OverSequence(Maskable, Recurrent):
+    input_count = (1, 2)
+
     return_sequences: bool = Field(False, description="Give every step's state, not the last.")
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         steps, _ = sequence_shape(inputs[0])
+        self.check_mask(inputs)
         width = self.unit * len(self.directions)
         return [TensorSpec([1, steps if self.return_sequences else 1, width])]
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        masks = TakesMask(MASK_KEY, steps_of=0 if self.return_sequences else None)
+        if self.reads_mask:
+            return [masks]  # It is no longer the recurrence that others know.
         trait = api.Recurrent(
             cell=_CELLS[self.gates],
             unit=self.unit,
@@ -127,7 +142,9 @@ class OverSequence(Recurrent):
             reset_after=self.resets_after,
             return_sequences=self.return_sequences,
         )
-        return [trait]
+        if self.return_sequences and not trait.bidirectional:
+            return [trait, masks, Causal()]
+        return [trait, masks]
 
     def build(self, inputs: Specs) -> nn.Module:
         return initializers_torch.initialize_matrices(

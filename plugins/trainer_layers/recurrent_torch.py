@@ -7,6 +7,7 @@ from torch.nn import functional
 
 from trainer.api import Specs, WeightShapes
 from trainer_layers.activation_torch import activation_module
+from trainer_layers.padding.masks_torch import last_step, reverse_steps
 
 State = tuple[Tensor, ...]
 _GRU_GATES, _LSTM_GATES = 3, 4
@@ -32,6 +33,7 @@ class Recurrence(Protocol):
 
 class SequenceRecurrence(Recurrence, Protocol):
     return_sequences: bool
+    reads_mask: bool
 
 
 class _Recurrent(nn.Module):
@@ -102,44 +104,49 @@ class OverSequence(_Recurrent):
     layer: SequenceRecurrence
     #: On a GPU, what stands for the second bias under `integrate_bias`, by direction.
     zero_biases: dict[str, Tensor]
+    #: The default is for modules that were pickled without it.
+    reads_mask = False
 
     def __init__(self, layer: SequenceRecurrence, inputs: Specs) -> None:
         super().__init__(layer, inputs)
         self.steps, self.kernel = inputs[0].shape[1], _torch_kernel(layer)
+        self.reads_mask = layer.reads_mask
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         """Runs when the module moves to a device."""
         super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
         if self.kernel and self.affine("ih")[0].is_cuda:
-            self._flatten_weights()
+            self.zero_biases = {
+                direction: nn.Parameter(torch.zeros_like(bias), requires_grad=False)
+                for direction in self.layer.directions
+                if self.layer.integrate_bias
+                and (bias := self.affine("ih", direction)[1]) is not None
+            }
+            ways = self.layer.directions
+            for directions in [[way] for way in ways] if self.reads_mask else [ways]:
+                self._flatten_weights(directions)
         return self
 
-    def _flatten_weights(self) -> None:
+    def _flatten_weights(self, directions: Sequence[str]) -> None:
         """Unless they lie in one block of memory, cuDNN copies them into one in every call."""
         layer, width = self.layer, self.affine("ih")[0].shape[1]
-        kind = {1: nn.RNN, 3: nn.GRU, 4: nn.LSTM}[layer.gates]
-        both_ways = len(layer.directions) == 2
+        kind = {1: nn.RNN, _GRU_GATES: nn.GRU, _LSTM_GATES: nn.LSTM}[layer.gates]
         holder = kind(
             width,
             layer.unit,
             1,
             bias=not layer.disable_bias,
-            bidirectional=both_ways,
+            bidirectional=len(directions) == 2,
             device="meta",
         )
-        self.zero_biases = {
-            direction: nn.Parameter(torch.zeros_like(bias), requires_grad=False)
-            for direction in layer.directions
-            if layer.integrate_bias and (bias := self.affine("ih", direction)[1]) is not None
-        }
         names = [name for name, _ in holder.named_parameters()]
-        for name, weight in zip(names, self._kernel_weights(), strict=True):
+        for name, weight in zip(names, self._kernel_weights(directions), strict=True):
             setattr(holder, name, weight)
         holder.flatten_parameters()
 
-    def _kernel_weights(self) -> list[Tensor]:
+    def _kernel_weights(self, directions: Sequence[str]) -> list[Tensor]:
         weights = []
-        for direction in self.layer.directions:
+        for direction in directions:
             weight_ih, bias_ih = self.affine("ih", direction)
             weight_hh, bias_hh = self.affine("hh", direction)
             weights += [weight_ih, weight_hh]
@@ -150,31 +157,57 @@ class OverSequence(_Recurrent):
                 weights += [bias_ih, bias_hh]
         return weights
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         steps = x.squeeze(1).transpose(0, 1)
-        if self.kernel and not (self.training and self.layer.dropout):
-            states = self._run_kernel(self.kernel, steps)
+        if mask is not None:
+            states = self._run_real_steps(steps, mask.squeeze(1).transpose(0, 1))
+            return states.transpose(0, 1).unsqueeze(1)
+        if self._is_fused:
+            states = self._run_kernel(steps, self.layer.directions)
         else:
-            states = torch.cat([self._run_steps(steps, d) for d in self.layer.directions], -1)
+            ways = [self._run_steps(steps, d, backwards=bool(d)) for d in self.layer.directions]
+            states = torch.cat(ways, -1)
         return (states if self.layer.return_sequences else states[-1:]).transpose(0, 1).unsqueeze(1)
 
-    def _run_kernel(self, kernel: Callable[..., Any], steps: Tensor) -> Tensor:
-        layer, weights = self.layer, self._kernel_weights()
-        zeros = steps.new_zeros(len(layer.directions), steps.shape[1], layer.unit)
+    @property
+    def _is_fused(self) -> bool:
+        return self.kernel is not None and not (self.training and self.layer.dropout)
+
+    def _run_real_steps(self, steps: Tensor, real: Tensor) -> Tensor:
+        """The padding comes last in each direction, where it reaches no real step."""
+        states = self._run_forwards(steps, "")
+        for direction in self.layer.directions[1:]:
+            backward = self._run_forwards(reverse_steps(steps, real), direction)
+            states = torch.cat([states, reverse_steps(backward, real)], -1)
+        return states if self.layer.return_sequences else last_step(states, real)
+
+    def _run_forwards(self, steps: Tensor, direction: str) -> Tensor:
+        if self._is_fused:
+            return self._run_kernel(steps, [direction])
+        return self._run_steps(steps, direction, backwards=False)
+
+    def _run_kernel(self, steps: Tensor, directions: Sequence[str]) -> Tensor:
+        assert self.kernel
+        layer, weights = self.layer, self._kernel_weights(directions)
+        zeros = steps.new_zeros(len(directions), steps.shape[1], layer.unit)
         state = zeros if layer.states == 1 else (zeros, zeros)
         # cuDNN has a backward pass only in training mode, which a frozen layer is not in.
-        modes = torch.is_grad_enabled(), len(layer.directions) == 2, False
-        states: Tensor = kernel(steps, state, weights, not layer.disable_bias, 1, 0.0, *modes)[0]
+        modes = torch.is_grad_enabled(), len(directions) == 2, False
+        states: Tensor = self.kernel(steps, state, weights, not layer.disable_bias, 1, 0.0, *modes)[
+            0
+        ]
         return states
 
-    def _run_steps(self, steps: Tensor, direction: str) -> Tensor:
+    def _run_steps(self, steps: Tensor, direction: str, *, backwards: bool) -> Tensor:
         projected = functional.linear(steps, *self.affine("ih", direction)).unbind()
+        # A batch may be trimmed to fewer steps, and a tracer cannot count them.
+        count = len(projected) if isinstance(steps, Tensor) else self.steps
         state = (steps.new_zeros(steps.shape[1], self.layer.unit),) * self.layer.states
         states = {}
-        for step in range(self.steps)[:: -1 if direction else 1]:
+        for step in range(count)[:: -1 if backwards else 1]:
             state = self.advance(projected[step], state, direction)
             states[step] = state[0]
-        return torch.stack([states[step] for step in range(self.steps)])
+        return torch.stack([states[step] for step in range(count)])
 
 
 def _torch_kernel(layer: Recurrence) -> Callable[..., Any] | None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from trainer.api import (
+    AlongAxes,
     ConfigError,
     Count,
     Field,
@@ -13,7 +14,7 @@ from trainer.api import (
     TensorSpec,
     lazy_module,
 )
-from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, AnyStrides, Axis, View
+from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, AnyStrides, Axis, NeedsFloats, View
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -25,7 +26,7 @@ else:
 _MOST_PARTS = 100_000
 
 
-class Concat(AnyStrides, View):
+class Concat(AnyStrides, NeedsFloats, View):
     """Joins its inputs along one axis, in the order of `input_layers`."""
 
     name = "concat"
@@ -47,6 +48,12 @@ class Concat(AnyStrides, View):
 
     def build(self, inputs: Specs) -> nn.Module:
         return selection_torch.Concat(self._axis_for(inputs[0]))
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((self._axis_for(inputs[0]),))]
+
+    def float_inputs(self, inputs: Specs) -> Iterable[int]:
+        return [] if len({spec.dtype for spec in inputs}) == 1 else range(len(inputs))
 
     def _axis_for(self, first: TensorSpec) -> int:
         return self.axis or (3 if first.chw[0] > 1 else 1)
@@ -70,6 +77,9 @@ class Split(AnyStrides, View):
             raise ConfigError(f"{parts:,} parts are past the limit of {_MOST_PARTS:,}.", "axis")
         return [_part(inputs[0], self.axis, length // parts)] * parts
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((self.axis,))]
+
     def build(self, inputs: Specs) -> nn.Module:
         return selection_torch.Split(self.axis, self.output_specs(inputs)[0].shape[self.axis - 1])
 
@@ -90,6 +100,9 @@ class Slice(AnyStrides, View):
             raise ConfigError(message, "end_index")
         return [_part(inputs[0], self.axis, self.end_index - self.start_index)]
 
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((self.axis,))]
+
     def forward(self, x: Tensor) -> Tensor:
         return x.narrow(self.axis, self.start_index - 1, self.end_index - self.start_index)
 
@@ -106,7 +119,7 @@ class Gather(View):
         data, indices = inputs
         if any(indices.chw[a - 1] > data.chw[a - 1] for a in {1, 2, 3} - {self.axis}):
             raise ConfigError(f"the indices may be longer than the data on axis {self.axis} only.")
-        return [TensorSpec(indices.shape)]
+        return [TensorSpec(indices.shape, data.dtype)]
 
     def forward(self, data: Tensor, indices: Tensor) -> Tensor:
         return selection_torch.gather(data, self.axis, indices)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import BeforeValidator
 
-from trainer.api import ConfigError, Count, Field, Footprint, Shape, Specs, TensorSpec
-from trainer_layers.bases import AnyStrides, Axis, View
+from trainer.api import AlongAxes, ConfigError, Count, Field, Footprint, Shape, Specs, TensorSpec
+from trainer_layers.bases import AnyStrides, Axis, MovesAxes, View
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -42,7 +42,12 @@ class Flatten(View):
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         if self.start_dimension > self.end_dimension:
             raise ConfigError("start_dimension is after end_dimension.", "start_dimension")
-        return [TensorSpec([1, 1, inputs[0].size] if self._whole else self._merged(inputs[0].chw))]
+        shape = [1, 1, inputs[0].size] if self._whole else self._merged(inputs[0].chw)
+        return [TensorSpec(shape, inputs[0].dtype)]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        merged = tuple(range(self.start_dimension, self.end_dimension + 1))
+        return [] if self._whole else [AlongAxes(merged)]
 
     def forward(self, x: Tensor) -> Tensor:
         if self._whole:
@@ -83,7 +88,7 @@ class Reshape(View):
         if target.size != inputs[0].size:
             sizes = f"{inputs[0].size} values are not {target.size}"
             raise ConfigError(f"cannot reshape {{inputs}} to {target}: {sizes}.", "target_shape")
-        return [target]
+        return [TensorSpec(target.shape, inputs[0].dtype)]
 
     def forward(self, x: Tensor) -> Tensor:
         if self.target_shape is None:
@@ -103,7 +108,10 @@ class Permute(AnyStrides, View):
             raise ConfigError("direction must name each of 1, 2 and 3 once.", "direction")
         shape = (inputs[0].chw[axis - 1] for axis in self.direction)
         order = (self.direction.index(axis) + 1 for axis in inputs[0].memory_order)
-        return [TensorSpec(shape, memory_order=order)]
+        return [TensorSpec(shape, inputs[0].dtype, order)]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [MovesAxes({axis: place for place, axis in enumerate(self.direction, start=1)})]
 
     def forward(self, x: Tensor) -> Tensor:
         return x.permute(0, *self.direction)
@@ -121,6 +129,9 @@ class ChannelShuffle(View):
             message = f"the channels of {{inputs}} do not divide by {self.split_number}."
             raise ConfigError(message, "split_number")
         return [inputs[0].with_order()]
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes((1,))]
 
     def forward(self, x: Tensor) -> Tensor:
         groups: Tensor = x.unflatten(1, (self.split_number, -1))

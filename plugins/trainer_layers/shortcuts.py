@@ -45,7 +45,7 @@ class PoolBeforeRelu(GraphRealizer):
         swaps: dict[str, list[Node]] = {}
         for relu in filter(_is_relu, graph):
             pool = _only_reader(relu, graph)
-            if pool and isinstance(pool.layer, Pooling2d) and pool.layer.pooling.endswith("max"):
+            if pool and _is_plain_max_pooling(pool):
                 swaps[relu.name] = []
                 swaps[pool.name] = [pool.replace(inputs=relu.inputs), relu.replace(inputs=[pool])]
         return graph.substitute(swaps)
@@ -109,6 +109,11 @@ def _is_large_matrix(node: Node) -> bool:
     layer = node.layer
     is_plain = type(layer) is FullyConnected and not layer.lora_rank
     return is_plain and math.prod(node.weight_shapes["weight"]) >= _LARGE_MATRIX
+
+
+def _is_plain_max_pooling(node: Node) -> bool:
+    layer = node.layer
+    return isinstance(layer, Pooling2d) and layer.pooling.endswith("max") and not layer.reads_mask
 
 
 def _is_relu(node: Node) -> bool:

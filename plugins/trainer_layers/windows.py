@@ -45,6 +45,24 @@ class Window:
         """The padding in the order of `torch.nn.functional.pad`."""
         return self.before[1], self.after[1], self.before[0], self.after[0]
 
+    @property
+    def mixed_axes(self) -> tuple[int, ...]:
+        """Of 2 and 3, those along which it does more than read each cell alone."""
+        return tuple(
+            2 + i
+            for i in (0, 1)
+            if (self.size[i], self.stride[i], self.before[i], self.after[i]) != (1, 1, 0, 0)
+        )
+
+    @property
+    def kept_axes(self) -> tuple[int, ...]:
+        """Of 2 and 3, those that keep their length, whatever it is."""
+        return tuple(
+            2 + i
+            for i in (0, 1)
+            if self.stride[i] == 1 and self.before[i] + self.after[i] == self.extent[i] - 1
+        )
+
     def padded(self, padding: str, image: TensorSpec, *, width_only: bool = False) -> Self:
         top, bottom, left, right = self._cells(padding, image, width_only)
         return type(self)(self.size, self.stride, self.dilation, (top, left), (bottom, right))

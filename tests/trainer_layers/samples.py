@@ -1,9 +1,12 @@
+import torch
+
 from tests.testing.sampling import IDS, IMAGE, POSITIVE, ROW, SEQUENCE, sample
 from trainer.api import Layer
 from trainer.testing import isolated_registry
 
 FUNCTIONS = isolated_registry().get(Layer, "activation").declared_keys()["activation"].choices
 CONVOLUTIONS = ("conv2d", "conv2dtranspose")
+MASKS = torch.ones(4, 3).tril(-1).reshape(4, 1, 3, 1).long()
 
 LAYERS = [
     *(sample("activation", ROW, activation=function) for function in FUNCTIONS),
@@ -24,6 +27,18 @@ LAYERS = [
     sample("multi_head_attention", *[SEQUENCE] * 3, num_heads=2, rotary=True, causal=True),
     sample("rms_normalization", IMAGE, axis=[1, 3]),
     sample("stop_gradient", ROW, gradients=False),
+    *(
+        sample(name, *inputs, MASKS, reads_mask=True, **keys)
+        for name, inputs, keys in [
+            ("attention", [SEQUENCE] * 3, {}),
+            ("batch_normalization", [SEQUENCE], {}),
+            ("group_normalization", [SEQUENCE], {"groups": 1}),
+            ("lstm", [SEQUENCE], {"unit": 2, "bidirectional": True}),
+            ("multi_head_attention", [*[SEQUENCE] * 3, "1:3:3"], {}),
+            ("pooling2d", [SEQUENCE], {"pooling": "max", "pool_size": [3, 1]}),
+            ("reduce_mean", [SEQUENCE], {"axis": 2}),
+        ]
+    ),
     sample("addition", ROW, ROW, ROW),
     sample("attention", SEQUENCE, "1:5:4", scaled_dot_product=True),
     sample("attention", SEQUENCE, "1:3:2", SEQUENCE, causal_mask=True),
@@ -76,9 +91,12 @@ LAYERS = [
 INPUT = "[row] | type = input | input_shape = 4\n"
 DENSE = "[dense] | type = fully_connected | unit = 4"
 CONV = "[conv] | type = conv2d | input_shape = 2:5:5 | filters = 3 | kernel_size = 2"
+WORDS = "[words] | type = input | input_shape = 4"
+EMBEDDING = "[vectors] | type = embedding | in_dim = 9 | out_dim = 2"
 POOL = "[pool] | type = pooling2d | pooling = max | pool_size = 2"
 
 REALIZERS = [
+    ("prepare_inputs", f"{WORDS} | pad_value = 0\n{EMBEDDING}\n[last] | type = gru | unit = 2"),
     ("activation", f"{INPUT}{DENSE} | activation = tanh"),
     ("channels_last", f"{CONV} | activation = relu | {POOL}"),
     ("pool_before_relu", f"{CONV} | activation = relu | {POOL}"),

@@ -7,6 +7,7 @@ MODERN = """
 [depthwise] | type = conv2d | filters = 4 | groups = 4 | kernel_size = 3 | padding = same
 [folded] | type = batch_normalization
 [up] | type = conv2dtranspose | filters = 4 | groups = 2 | kernel_size = 1
+[kept] | type = batch_normalization
 [groups] | type = group_normalization | groups = 2
 [rows] | type = reshape | target_shape = 6:8
 [row_groups] | type = group_normalization | groups = 2
