@@ -40,3 +40,18 @@ def test_fine_tuning_keeps_the_base(config, tmp_path):
     assert tuned.fit(quiet=True)["valid_accuracy"][-1] >= 0.95
     kept = [name for name in base.weights if not name.startswith("classes")]
     assert all(torch.equal(base.weights[name], tuned.weights[f"base/{name}"]) for name in kept)
+
+
+def test_the_vae_rebuilds_better_than_the_mean_image(config):
+    model = config("vae.ini")
+    model.fit(quiet=True)
+    images = next(model.data.for_evaluation().batches(1000))[0][0]
+    error = (torch.tensor(model.predict(images)) - images / 16).square().mean()
+    assert error < (images / 16).var(0).mean() / 3
+
+
+def test_the_student_and_both_tasks_learn(config):
+    assert config("distill.ini").fit(quiet=True)["valid_accuracy"][-1] >= 0.94
+    figures = config("multitask.ini").fit(quiet=True).epochs[-1]
+    assert figures["valid_accuracy"] >= 0.96
+    assert figures["valid_pixel/r2"] >= 0.8

@@ -81,6 +81,9 @@ def check_placement(graph: Graph, diagnostics: Diagnostics) -> None:
         is_loss = isinstance(node.layer, Loss)
         if (is_loss or node.trait(AddsLoss) is not None) and node.name not in graph:
             diagnostics.error("a loss cannot be distributed or stand in a loop.", node.origin)
+        added = node.trait(AddsLoss)
+        if added and added.output >= len(node.output_specs):
+            diagnostics.error(f"AddsLoss names output {added.output}, which it lacks.", node.origin)
         for reader in graph.readers(node.name) if is_loss else ():
             diagnostics.error(f'a loss must be an end, but "{reader.name}" reads it.', node.origin)
 

@@ -12,8 +12,6 @@ from trainer_data.readers import idx_files
 from trainer_data.readers.numpy_files import Archive, map_array
 from trainer_data.sets.ports import wanted_inputs
 
-_WEIGHTS = "weights"
-
 
 def read_idx(images: Path, labels: Path | None, request: DataRequest) -> Samples:
     pixels, port = idx_files.read_array(images), wanted_inputs(request)[0]
@@ -39,7 +37,7 @@ def read_npy(
     return Samples(map_array(inputs), map_array(labels), weights=shares)
 
 
-def read_npz(path: Path, request: DataRequest) -> Samples:
+def read_npz(path: Path, weights: str | None, request: DataRequest) -> Samples:
     archive = Archive(path)
     inputs = {port.name: port.name for port in wanted_inputs(request)}
     labels = {port.name: request.blueprint.array_name(port) for port in request.labels}
@@ -51,7 +49,9 @@ def read_npz(path: Path, request: DataRequest) -> Samples:
     if not request.needs_labels:
         return Samples(x)
     y = _load(archive, labels, ["y"], spare) or None
-    return Samples(x, y, weights=_sample_weights(archive, x) if _WEIGHTS in spare else None)
+    if weights and weights not in archive.names:
+        warn(f'{path} has no array "{weights}", so all its samples count alike.')
+    return Samples(x, y, weights=archive.read(weights) if weights and weights in spare else None)
 
 
 def _reads_labels(file: Path | None, request: DataRequest) -> bool:
@@ -73,12 +73,3 @@ def _load(
             raise DataError(f'{archive.path} has no array "{name}"{other}. It holds: {found}.')
         arrays[port] = archive.read(name if name in archive.names else usable[0])
     return arrays
-
-
-def _sample_weights(archive: Archive, inputs: Mapping[str, NDArray[Any]]) -> NDArray[Any] | None:
-    """An archive may hold other weights under that name, such as those of its classes."""
-    weights, count = archive.read(_WEIGHTS), next(iter(inputs.values())).shape[:1]
-    if weights.shape in (count, (*count, 1)):
-        return weights.ravel()
-    warn(f'{archive.path}: "{_WEIGHTS}" is not one number for each sample, and is left out.')
-    return None

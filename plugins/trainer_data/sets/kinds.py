@@ -75,18 +75,20 @@ class Idx(DataSet):
 
 
 class Npz(DataSet):
-    """A NumPy archive. Its arrays are named after the input and output layers, or `x` and `y`.
-
-    An array `weights` says how much each sample counts in the loss.
-    """
+    """A NumPy archive. Its arrays are named after the input and output layers, or `x` and `y`."""
 
     name = "npz"
     suffixes = (".npz",)
 
+    gives_way = ("weights",)
+
     path: Path = Field(description="The archive.")
+    weights: str | None = Field(
+        None, description="The array that says how much each sample counts in the loss."
+    )
 
     def read(self, request: DataRequest) -> Samples:
-        return array_samples.read_npz(self.path, request)
+        return array_samples.read_npz(self.path, self.weights, request)
 
 
 class Npy(DataSet):

@@ -19,6 +19,5 @@ class Distributed(nn.Module):
         pairs = zip(inputs, self.steps, strict=True)
         results = self.body(*(x.reshape(-1, *step.shape) for x, step in pairs))
         return tuple(
-            y.reshape(-1, *sequence.split_time()[1].over_time(length).shape)
-            for y, sequence in zip(results, self.outputs, strict=True)
+            y.reshape(-1, *TensorSpec(y.shape[1:]).over_time(length).shape) for y in results
         )

@@ -122,7 +122,7 @@ X, Y, WEIGHTS = np.array([[1.0], [2], [4]]), np.array([1.0, 0, 3]), np.array([1,
     "keys",
     [
         {"type": "csv", "path": "t.csv", "label": "y", "weight": "w"},
-        {"type": "npz", "path": "d.npz"},
+        {"type": "npz", "path": "d.npz", "weights": "weights"},
         {"type": "npy", "path": "x.npy", "labels": "y.npy", "weights": "w.npy"},
     ],
 )
@@ -149,11 +149,12 @@ def test_the_weight_column_is_checked_only_where_it_counts(linear):
         assert model.evaluate(frame[["x", "y"]]) == model.evaluate(X, Y)
 
 
-def test_other_weights_in_an_archive_are_left_out(linear):
-    np.savez("d.npz", x=X, y=Y, weights=[1, 2])
+def test_an_archives_weights_count_only_if_the_key_names_them(linear):
+    np.savez("d.npz", x=X, y=Y, weights=WEIGHTS)
     model = linear(1, 1, "mse", type="npz", path="d.npz")
-    with pytest.warns(TrainerWarning, match="not one number for each sample"):
-        assert model.evaluate("d.npz") == model.evaluate(X, Y)
+    assert model.evaluate("d.npz") == model.evaluate(X, Y)
+    with pytest.warns(TrainerWarning, match='no array "other"'):
+        linear(1, 1, "mse", type="npz", path="d.npz", weights="other").evaluate("d.npz")
 
 
 IDS = "[train_set] | type = csv | path = {} | [x] | type = input | input_shape = 2 | dtype = int64"

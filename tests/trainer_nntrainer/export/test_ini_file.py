@@ -194,6 +194,8 @@ class Custom(Layer):
         (f"{SEQUENCE}[a] | type = rnn | unit = 2\n[y] | type = preprocess_l2norm", "a trainable"),
         (f"{IMAGE}[y] | {DENSE} | lora_rank = 1", "LoRA on several channels"),
         (IMAGE + "[y] | type = conv2d | filters = 2 | kernel_size = 1 | groups = 2", '"groups"'),
+        ("[y] | type = input | input_shape = 4 | dtype = int64", '"dtype"'),
+        (f"[y] | type = input | input_shape = 4:6 | pad_value = 0\n[z] | {DENSE}", '"pad_value"'),
         (f"{SEQUENCE}[a] | type = sin\n[y] | type = mse | input_layers = a, x", "a second input"),
         (f"{SEQUENCE}[y] | type = minimize\n[z] | type = sin | input_layers = x", '"minimize"'),
         (IMAGE + "[y] | type = conv2d | filters = 1 | kernel_size = 9 | padding = same", "window"),

@@ -3,7 +3,7 @@ import torch
 from torch.nn import functional
 
 import trainer
-from trainer.api import Layer
+from trainer.api import Layer, PureLayer
 
 ROWS = "[x] | type = input | input_shape = 1:5:6\n"
 FILM = "[x] | type = input | input_shape = 2:6:6 | time_steps = 3\n"
@@ -89,3 +89,15 @@ def test_what_is_no_sequence_is_refused(mistakes):
     assert "set distribute = true" in mistakes(
         FILM + "[a] | type = conv2d | filters = 1 | kernel_size = 1"
     )
+
+
+def test_a_step_may_give_fewer_than_three_axes(load):
+    class Flat(PureLayer):
+        name = "flat"
+
+        def forward(self, x):
+            return x.flatten(1)
+
+    text = "[f] | type = flat | input_shape = 2:1:2 | time_steps = 3 | distribute = true"
+    x = torch.arange(24.0).reshape(2, 3, 2, 1, 2)
+    assert torch.equal(load(text, plugins=[Flat]).module(x), x.flatten(2))
