@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from trainer.api import (
+    AlongAxes,
     ConfigError,
     Context,
     Field,
@@ -29,6 +30,9 @@ _MOST_COPIES = 10_000
 
 
 class PassThrough(PureLayer):
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        return [AlongAxes()]
+
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 0
 

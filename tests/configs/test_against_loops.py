@@ -1,4 +1,4 @@
-"""The VAE, distillation and multi-task configs against hand-written loops, on one batch per epoch."""
+"""The VAE, distillation and multi-task configs against hand-written loops, a batch per epoch."""
 
 import zlib
 
@@ -37,7 +37,10 @@ def compare(repository):
             optimizer.zero_grad()
             losses[-1].backward()
             # NNTrainer's Adam adds its epsilon before the bias correction.
-            optimizer.param_groups[0] |= {"lr": rate, "eps": 1e-7 / (1 - 0.999 ** (step + 1)) ** 0.5}
+            optimizer.param_groups[0] |= {
+                "lr": rate,
+                "eps": 1e-7 / (1 - 0.999 ** (step + 1)) ** 0.5,
+            }
             optimizer.step()
 
         history = model.fit(*data, quiet=True)
@@ -58,7 +61,7 @@ def test_the_vae(compare):
         divergence = torch.distributions.kl_divergence(posterior, torch.distributions.Normal(0, 1))
         return functional.binary_cross_entropy_with_logits(decoded, x) + 0.03 * divergence.mean()
 
-    compare("vae.ini", 0.003, loss_of, X)
+    compare("vae.ini", 0.001, loss_of, X)
 
 
 def test_distillation(compare):
@@ -78,7 +81,7 @@ def test_two_tasks(compare):
 
     def loss_of(dense, weights, rows):
         norm = [weights[name] for name in weights if name.startswith("body/")]
-        body = functional.layer_norm(dense("body", standard[rows, :63]), [128], *norm, NORM_EPSILON)
+        body = functional.layer_norm(dense("body", standard[rows, :63]), [128], *norm, 0.001)
         body = functional.dropout(body.relu(), 0.1)
         pixel = functional.huber_loss(dense("value", body), standard[rows, 63:])
         return functional.cross_entropy(dense("scores", body), DIGITS[rows]) + 2 * pixel

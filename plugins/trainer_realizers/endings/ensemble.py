@@ -68,7 +68,7 @@ class WireMembers(GraphRealizer):
     # By its name it is the last of ours, so the others see one model and its own losses.
     name = "wire_members"
     gives_way = internal = True
-    after = ("loss",)
+    after = ("loss", "prepare_inputs")
 
     def realize(self, graph: Graph, context: Context) -> Graph:
         marked = [node for node in graph.walk() if _marks(node)]
