@@ -83,7 +83,7 @@ def _entry(module: str, name: str) -> Entry:
     for node in ast.walk(source.tree):
         if isinstance(node, ast.ImportFrom) and name in (alias.name for alias in node.names):
             assert node.module
-            if node.module.partition(".")[0] != "trainer":
+            if node.module.partition(".")[0] not in ("trainer", "trainer_testing"):
                 return Entry(name, f"{node.module}.{name}", f"That of `{node.module}`, unchanged.")
             return _entry(node.module, name)
     (definition,) = (node for node in source.tree.body if _name_of(node) == name)

@@ -6,12 +6,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from docs import api_reference
-from trainer.cli import arguments, reference
+from trainer.cli import arguments
 from trainer.cli.command import Command
 from trainer.cli.main import with_commands
+from trainer.cli.plugins import realizer_order
 from trainer.config.component import Component
 from trainer.plugin.discovery import discover
 from trainer.plugin.registry import Registry
+from trainer_commands import reference
 
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Change the declarations, and run `make docs`. -->"
@@ -67,7 +69,7 @@ def _introduction(file: str, registry: Registry) -> list[str]:
     if file == "layers.md":
         return [f"{reference.common_keys(registry)} See [Realizers](realizers.md)."]
     if file == "realizers.md":
-        order = reference.realizer_order(registry).items()
+        order = realizer_order(registry).items()
         rows = [(stage, ", ".join(f"`{name}`" for name in names)) for stage, names in order]
         return [_table(("Stage", "Realizers, in order"), rows)]
     if file == "commands.md":

@@ -7,6 +7,7 @@ from pydantic import Field
 from trainer.atomic import atomic_path, write_atomically
 from trainer.cli.command import Command
 from trainer.config.component import Component
+from trainer.config.keys import Key
 from trainer.config.sections import Config, Section, as_items, as_text, normal_name
 from trainer.diagnostics import Diagnostics
 from trainer.errors import (
@@ -51,6 +52,7 @@ from trainer.plan.costs import flops
 from trainer.plan.memory import plan_training
 from trainer.plugin.batches import Batch, Transform
 from trainer.plugin.data import Column, DataSet, Port, Samples, Stream
+from trainer.plugin.discovery import discover
 from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
 from trainer.plugin.formats import ConfigFormat, ExportFormat, Extension, Translation, WeightFormat
 from trainer.plugin.hooks import hookimpl
@@ -69,6 +71,8 @@ from trainer.plugin.training import (
     Weights,
 )
 from trainer.realize.blueprint import Blueprint
+from trainer.realize.settings import ModelSettings
+from trainer.runs.blueprints import open_blueprint
 
 if TYPE_CHECKING:
     from trainer.executor.model import Model
@@ -112,12 +116,14 @@ __all__ = [
     "Graph",
     "GraphRealizer",
     "InputLayer",
+    "Key",
     "Layer",
     "Location",
     "Loss",
     "Mergeable",
     "Metric",
     "Model",
+    "ModelSettings",
     "Name",
     "Node",
     "Optimizer",
@@ -159,11 +165,13 @@ __all__ = [
     "as_items",
     "as_text",
     "atomic_path",
+    "discover",
     "flops",
     "hookimpl",
     "lazy_module",
     "listing",
     "normal_name",
+    "open_blueprint",
     "plan_training",
     "read_tensors",
     "require_extra",

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from trainer.cli.command import Command
 from trainer.cli.output import table
-from trainer.cli.reference import headline
 from trainer.plugin.discovery import own_version
 from trainer.plugin.registry import Registry
 
@@ -45,12 +44,16 @@ def command_parser(command: Command, registry: Registry) -> ArgumentParser:
 
 
 def _overview(registry: Registry) -> ArgumentParser:
-    commands = [(command.name, headline(command)) for command in registry.components(Command)]
+    commands = [(command.name, _headline(command)) for command in registry.components(Command)]
     parser = _parser("trainer", f"{_INTRODUCTION}\n\ncommands:\n{table(commands, indent=2)}")
     parser.usage = "trainer COMMAND [ARGUMENTS]"
     parser.add_argument("--version", action="version", version=f"trainer {own_version()}")
     _add_global_options(parser)
     return parser
+
+
+def _headline(command: type[Command]) -> str:
+    return " ".join(command.summary().partition("\n\n")[0].split())
 
 
 def _parser(program: str, description: str) -> ArgumentParser:

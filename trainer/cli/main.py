@@ -14,11 +14,9 @@ from types import FrameType
 
 from trainer.cli import arguments
 from trainer.cli.checking import Check, Convert
-from trainer.cli.describing import Describe, Plugins
-from trainer.cli.exporting import Export
+from trainer.cli.command import Command
 from trainer.cli.output import escaping_unprintable, say
-from trainer.cli.scaffolding import NewPlugin
-from trainer.cli.schema import Schema
+from trainer.cli.plugins import Plugins
 from trainer.cli.training import Evaluate, Train
 from trainer.config.component import Component
 from trainer.diagnostics import describe_fault
@@ -26,7 +24,7 @@ from trainer.errors import ConfigError, DataError, RunError, TrainerError, Train
 from trainer.plugin.discovery import CORE, Plugin, discover
 from trainer.plugin.registry import Registry
 
-COMMANDS = (Check, Convert, Describe, Evaluate, Export, NewPlugin, Plugins, Schema, Train)
+COMMANDS = (Check, Convert, Evaluate, Plugins, Train)
 
 FAILED, BAD_INPUT = 1, 2
 #: As a shell reports a program that SIGINT, SIGPIPE or SIGTERM has ended.
@@ -97,10 +95,12 @@ def _naming_the_culprit(registry: Registry) -> Iterator[None]:
         callers = [
             frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)
         ]
-        plugins = [registry.plugin_of(type(c)).name for c in callers if isinstance(c, Component)]
-        if isinstance(error, OSError) and set(plugins) <= {CORE}:  # The machine's fault.
+        components = [type(caller) for caller in callers if isinstance(caller, Component)]
+        only_our_command = all(issubclass(c, Command) and registry.is_ours(c) for c in components)
+        if isinstance(error, OSError) and only_our_command:  # The machine's fault.
             raise RunError(f"{error.filename or 'trainer'}: {error.strerror or error}.") from error
-        raise RunError(describe_fault([CORE, *plugins][-1], error)) from error
+        culprit = registry.plugin_of(components[-1]).name if components else CORE
+        raise RunError(describe_fault(culprit, error)) from error
 
 
 @contextmanager

@@ -20,14 +20,18 @@ Form = Literal["single", "list", "mapping"]
 class Key:
     """One config key of a component."""
 
+    #: As a config spells it.
     name: str
+    #: Its declaration, with the description.
     field: FieldInfo
+    #: `single`, `list`, or `mapping` for keys that are written `KEY.NAME`.
     form: Form
     #: The type of the value, or of each item of a list.
     item: Any
 
     @classmethod
     def of(cls, name: str, field: FieldInfo) -> Self:
+        """The key that a field of that name declares."""
         annotation = _bare(field.annotation)
         container, arguments = get_origin(annotation), get_args(annotation)
         name = field.alias or name
@@ -39,6 +43,7 @@ class Key:
 
     @property
     def choices(self) -> tuple[Any, ...]:
+        """The values that it takes, if they are enumerated."""
         if isinstance(self.item, type) and issubclass(self.item, Enum):
             return tuple(member.value for member in self.item)
         return get_args(self.item) if get_origin(self.item) is Literal else ()

@@ -46,7 +46,13 @@ def discover(
     *,
     first_party_only: bool = False,
 ) -> list[Plugin]:
-    """First the core's own components, then the installed plugins, then `extra`."""
+    """Load the plugins for a `Registry`: the core's own components, those installed, and `extra`.
+
+    Args:
+        extra: `.py` files, modules or component classes.
+        disabled: Names of plugins or packages to switch off.
+        first_party_only: Of the installed plugins, take only trainer's own.
+    """
     candidates: list[tuple[Plugin, Callable[[], object]]] = [
         (plugin, entry.load)
         for plugin, entry in _installed()

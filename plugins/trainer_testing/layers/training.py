@@ -6,13 +6,17 @@ from pathlib import Path
 
 import torch
 
-from trainer.errors import TrainerError, TrainerWarning
-from trainer.executor.model import Model
-from trainer.executor.runtime.tensor_files import read_tensors
-from trainer.graph.layers import InputLayer, Loss
-from trainer.realize.blueprint import Blueprint
-from trainer.testing.isolation import require
-from trainer.testing.layers.bench import SUBJECT, Bench, agree, run
+from trainer.api import (
+    Blueprint,
+    InputLayer,
+    Loss,
+    Model,
+    TrainerError,
+    TrainerWarning,
+    read_tensors,
+)
+from trainer_testing.isolation import require
+from trainer_testing.layers.bench import SUBJECT, Bench, agree, run
 
 #: In batches of two, which leaves a last one of a single sample.
 _SAMPLES = 5

@@ -7,10 +7,9 @@ import torch
 from torch import Tensor
 from torch.func import functional_call
 
-from trainer.graph.layers import Loss
-from trainer.graph.layers_torch import as_tuple
-from trainer.testing.isolation import require
-from trainer.testing.layers.bench import Bench
+from trainer.api import Loss
+from trainer_testing.isolation import require
+from trainer_testing.layers.bench import Bench, as_tuple
 
 _SAMPLES = 4
 #: Step sizes with their tolerances. The larger is for arithmetic that has only 32 bits.

@@ -1,4 +1,4 @@
-"""Puts components' declarations into words, for `trainer describe` and the reference pages."""
+"""Puts components' declarations into words, for `describe`, `schema` and the reference pages."""
 
 from collections.abc import Iterator
 from enum import Enum
@@ -8,20 +8,28 @@ from typing import Any, NamedTuple, get_args
 from pydantic import ByteSize
 from pydantic.fields import FieldInfo
 
-from trainer.config.component import Component
-from trainer.config.keys import Key
-from trainer.config.sections import as_text
-from trainer.graph.layers import Layer
-from trainer.graph.node import Ref
-from trainer.plugin.batches import Transform
-from trainer.plugin.data import DataSet
-from trainer.plugin.formats import Extension, FileFormat, Translation
-from trainer.plugin.realizers import GraphRealizer, Realizer, Rewrite
-from trainer.plugin.registry import PROPERTY, Registry
-from trainer.plugin.training import Callback, Metric, Optimizer, Scheduler
-from trainer.realize.checking import describe_input_count
-from trainer.realize.order import plan_passes
-from trainer.realize.settings import ModelSettings
+from trainer.api import (
+    Callback,
+    Component,
+    ConfigFormat,
+    DataSet,
+    ExportFormat,
+    Extension,
+    GraphRealizer,
+    Key,
+    Layer,
+    Metric,
+    ModelSettings,
+    Optimizer,
+    Realizer,
+    Ref,
+    Registry,
+    Scheduler,
+    Transform,
+    Translation,
+    WeightFormat,
+    as_text,
+)
 
 _TYPE_NAMES = {
     bool: "true or false",
@@ -62,7 +70,7 @@ def usage(component: type[Component]) -> str:
     """Where a config names the component, and where its keys go."""
     name = component.name
     if issubclass(component, Layer):
-        return f"`type = {name}` in a layer's section, with {describe_input_count(component)}."
+        return f"`type = {name}` in a layer's section, with {_input_count(component)}."
     if issubclass(component, Realizer):
         where = f"`type = {component.macro}`" if component.macro else "Its keys stand"
         return f"{where} in a layer's section. {_order(component)}"
@@ -72,6 +80,8 @@ def usage(component: type[Component]) -> str:
     if issubclass(component, Translation):
         suffix, _, layer = name.partition(".")
         return f"An export to `.{suffix}` uses it for each layer of the type `{layer}`."
+    if issubclass(component, ConfigFormat | ExportFormat | WeightFormat):
+        return f"Files that end in `.{name}`."
     places: dict[type[Component], str] = {
         Optimizer: f"`type = {name}` in `[optimizer]`.",
         Scheduler: f"`type = {name}` in `[scheduler]` (in INI, `[LearningRateScheduler]`).",
@@ -81,14 +91,15 @@ def usage(component: type[Component]) -> str:
         Metric: f"`metrics = {name}` in `[model]`.",
         Extension: "Its keys stand in `[model]`." if component.declared_keys() else "",
         ModelSettings: "The section `[model]`.",
-        FileFormat: f"Files that end in `.{name}`.",
     }
     return next((place for base, place in places.items() if issubclass(component, base)), "")
 
 
 def common_keys(registry: Registry) -> str:
     """A sentence on the keys that belong to no one layer."""
-    keys = ", ".join(f"`{key}`" for key in registry.names(PROPERTY))
+    realizers = (r for r in registry.components(Realizer) if not (r.macro or r.internal))
+    names = {name for realizer in realizers for name in realizer.declared_keys()}
+    keys = ", ".join(f"`{name}`" for name in sorted(names))
     return f"Every layer's section also takes `input_layers`, and the realizers' keys: {keys}."
 
 
@@ -111,14 +122,6 @@ def describe_keys(component: type[Component]) -> list[KeyText]:
         )
         for key in _ordered_keys(component)
     ]
-
-
-def realizer_order(registry: Registry) -> dict[str, list[str]]:
-    """The realizers' names by stage, in the order in which they run."""
-    return {
-        stage: [r.name for step in passes for r in (step if isinstance(step, tuple) else [step])]
-        for stage, passes in plan_passes(registry).items()
-    }
 
 
 def default_of(key: Key) -> Any:
@@ -161,7 +164,16 @@ def _text(default: Any) -> str:
     return "" if default in (None, (), [], {}) else as_text(default)
 
 
-def _order(realizer: type[Rewrite]) -> str:
+def _input_count(layer: type[Layer]) -> str:
+    fewest, most = layer.input_count
+    if most is None:
+        return f"{fewest} or more inputs"
+    if fewest != most:
+        return f"{fewest} to {most} inputs"
+    return "1 input" if most == 1 else f"{most} inputs"
+
+
+def _order(realizer: type[Realizer] | type[GraphRealizer]) -> str:
     constraints = [
         f", {word} {', '.join(f'`{name}`' for name in names)}"
         for word, names in (("after", realizer.after), ("before", realizer.before))

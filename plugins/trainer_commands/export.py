@@ -1,15 +1,11 @@
 """`trainer export`, whose options are the keys of the export formats."""
 
+import sys
 from argparse import SUPPRESS, ArgumentError, ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 from typing import Any
 
-from trainer.cli.command import Command
-from trainer.cli.output import say
-from trainer.config.keys import Key
-from trainer.errors import ConfigError, listing, warn
-from trainer.plugin.formats import ExportFormat
-from trainer.plugin.registry import Registry
+from trainer.api import Command, ConfigError, ExportFormat, Key, Registry, listing, warn
 
 #: Keeps a format's keys apart from the command's own arguments.
 _PREFIX = "format."
@@ -44,7 +40,7 @@ class Export(Command):
                 raise ConfigError(f"{_flag(name)} is for {owners}, not for .{file_format.name}.")
         file_format.parse(options)  # A bad value is refused before the model is loaded.
         self.load_model(args, registry).export(args.file, **options)
-        say(f"Wrote {args.file}.")
+        print(f"Wrote {args.file}.", file=sys.stderr)
 
 
 def _owners_by_key(registry: Registry) -> dict[str, list[type[ExportFormat]]]:

@@ -9,10 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from trainer.executor.model import Model
-from trainer.plugin.data import DataRequest, DataSet, Samples, Stream
-from trainer.plugin.discovery import PluginSource
-from trainer.testing.isolation import blueprint_of, isolated_registry, refusals_fail, require
+from trainer.api import DataRequest, DataSet, Model, Samples, Stream
+from trainer_testing.isolation import (
+    PluginSource,
+    blueprint_of,
+    isolated_registry,
+    refusals_fail,
+    require,
+)
 
 #: How much is looked at: the rows of each piece, and the pieces of a stream, which may be endless.
 _ROWS, _PIECES = 64, 8

@@ -1,3 +1,4 @@
+import errno
 import tomllib
 from pathlib import Path
 
@@ -20,3 +21,12 @@ def test_a_bad_folder_is_refused(cli, folder):
     assert cli("new-plugin", folder).status == 2
     assert [path.name for path in Path().rglob("*")] == ["full", "notes.txt"]
     assert Path("full/notes.txt").read_text() == "mine"
+
+
+def test_a_fault_of_the_machine_is_not_blamed_on_the_plugin(cli, monkeypatch):
+    def refuse(path, text):
+        raise PermissionError(errno.EACCES, "Permission denied", "mine")
+
+    monkeypatch.setattr("trainer_commands.new_plugin.write_atomically", refuse)
+    result = cli("new-plugin", "mine")
+    assert (result.status, result.err) == (1, "mine: Permission denied.\n")

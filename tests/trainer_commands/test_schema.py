@@ -4,8 +4,10 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft7Validator
 
-from trainer.cli.schema import config_schema
+from trainer.config.sections import SETTINGS_SECTIONS
+from trainer.realize.settings import NAMED_SECTIONS
 from trainer.testing import isolated_registry
+from trainer_commands.schema import config_schema
 
 ROOT = Path(__file__).parents[2]
 CONFIGS = sorted(path for path in (ROOT / "configs").rglob("*") if path.suffix in (".ini", ".toml"))
@@ -47,3 +49,7 @@ def test_our_configs_are_valid(cli, validator, config):
 )
 def test_it_tells_right_from_wrong(validator, text, valid):
     assert validator.is_valid(tomllib.loads(text)) == valid
+
+
+def test_it_has_each_section_that_the_core_reads(validator):
+    assert set(validator.schema["properties"]) == {*SETTINGS_SECTIONS, *NAMED_SECTIONS, "layers"}

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from trainer.runs.folder import RunFolder
+
 PLUGIN = """
 from typing import Literal
 from trainer.api import ExportFormat, Field, hookimpl
@@ -50,3 +52,10 @@ def test_a_bad_request_writes_nothing(export, words, message):
     assert result.status == 2
     assert message in result.err
     assert not Path(words[0]).exists()
+
+
+def test_a_run_does_not_need_the_plugin_of_the_commands(cli, model):
+    assert cli("train", "model.ini", "--out", "run").status == 0
+    plugins = json.loads(RunFolder(Path("run")).manifest.read_text())["plugins"]
+    assert "commands" not in [plugin["name"] for plugin in plugins]
+    assert cli("eval", "run", "--disable-plugin", "commands").status == 0

@@ -8,10 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from trainer.graph.layers import Task
-from trainer.plugin.discovery import PluginSource
-from trainer.plugin.training import Metric
-from trainer.testing.isolation import isolated_registry, refusals_fail, require
+from trainer.api import Metric, Task
+from trainer_testing.isolation import PluginSource, isolated_registry, refusals_fail, require
 
 _SAMPLES, _UNITS = 24, 6
 

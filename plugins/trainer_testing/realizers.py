@@ -10,13 +10,15 @@ from unittest import mock
 import torch
 from torch import Tensor
 
-from trainer.errors import suggest
-from trainer.executor.model import Model
-from trainer.graph.graph import Graph, Node
-from trainer.plugin.discovery import PluginSource
-from trainer.plugin.realizers import Context, GraphRealizer, Realizer, Rewrite, Stage
-from trainer.testing.isolation import blueprint_of, isolated_registry, refusals_fail, require
-from trainer.testing.layers.bench import agree, run
+from trainer.api import Context, Graph, GraphRealizer, Model, Node, Realizer, suggest
+from trainer_testing.isolation import (
+    PluginSource,
+    blueprint_of,
+    isolated_registry,
+    refusals_fail,
+    require,
+)
+from trainer_testing.layers.bench import agree, run
 
 
 def check_realizer(
@@ -36,7 +38,7 @@ def check_realizer(
         plugins: What else the config needs, beside trainer's own plugins.
     """
     registry = isolated_registry(*plugins, realizer)
-    known = [other.name for other in registry.components(Rewrite)]
+    known = [c.name for base in (Realizer, GraphRealizer) for c in registry.components(base)]
     for name in {*realizer.before, *realizer.after} - set(known):
         # A name that is like no other may belong to a plugin that is not installed.
         hint = suggest(name, known)
@@ -122,12 +124,12 @@ def _with_random_weights(model: Model) -> Model:
     return model
 
 
-def _variant(model: Model, stage: Stage) -> Model:
+def _variant(model: Model, stage: str) -> Model:
     if stage == "export":
         return model.for_export()
     if stage != "train":
         return model
-    variant, weights = Model(model.blueprint.specialize(stage)), model.weights
+    variant, weights = Model(model.blueprint.specialize("train")), model.weights
     variant.layers.assign({name: weights[name] for name in variant.weights})
     return variant
 

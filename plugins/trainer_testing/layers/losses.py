@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from trainer.graph.layers import Loss
-from trainer.testing.isolation import require
-from trainer.testing.layers.bench import Bench, agree
+from trainer.api import Loss
+from trainer_testing.isolation import require
+from trainer_testing.layers.bench import Bench, agree
 
 _SAMPLES = 4
 

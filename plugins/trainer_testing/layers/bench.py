@@ -6,19 +6,25 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from trainer.config.sections import Config, Section
-from trainer.diagnostics import Diagnostics
-from trainer.graph.layers import Layer, Loss
-from trainer.graph.layers_torch import as_tuple
-from trainer.graph.specs import TensorSpec
-from trainer.origin import Location, Origin
-from trainer.plugin.registry import Registry
-from trainer.realize.blueprint import Blueprint, make_blueprint
+from trainer.api import (
+    Blueprint,
+    Config,
+    Layer,
+    Location,
+    Loss,
+    Origin,
+    Registry,
+    Section,
+    TensorSpec,
+    open_blueprint,
+)
 
 #: The name of the checked layer's section.
 SUBJECT = "subject"
 #: A sample's shape, such as `"1:1:4"` or `(1, 1, 4)`, or a batch to draw samples from.
 Input = str | Sequence[int] | Tensor
+#: The keys of each section, by its name.
+Tables = Mapping[str, Mapping[str, Any]]
 
 
 class Bench:
@@ -36,13 +42,16 @@ class Bench:
         self._examples = [given if isinstance(given, Tensor) else None for given in inputs]
         self._label_examples = labels
         specs = map(_spec, inputs, dtypes or ["float32"] * len(inputs))
-        self.node = self.blueprint(list(specs)).graph[SUBJECT]
+        self.node = self._blueprint({}, self._tables(list(specs), {})).graph[SUBJECT]
         self.layer = self.node.layer
 
-    def blueprint(self, inputs: Sequence[TensorSpec], **more_keys: Any) -> Blueprint:
-        """The layer behind an input section for each of `inputs`."""
-        config = Config(Location("check_layer"), layers=_sections(self._tables(inputs, more_keys)))
-        return make_blueprint(config, self.registry, Diagnostics())
+    def distributed_blueprint(self, steps: int) -> Blueprint:
+        """With `distribute = true`, and each of the layer's outputs as one of the model's."""
+        specs = [TensorSpec((steps, *spec.shape), spec.dtype) for spec in self.node.input_specs]
+        tables = self._tables(specs, {"distribute": True})
+        for index in range(len(self.node.output_specs)):
+            tables[f"output{index}"] = {"type": "identity", "input_layers": f"{SUBJECT}({index})"}
+        return self._blueprint({"model": {"device": "cpu"}}, tables)
 
     def trainable_blueprint(self, epochs: int, *, gradients: bool) -> Blueprint:
         """With a loss, an optimizer, and a weight before the layer for `gradients` to reach."""
@@ -54,9 +63,11 @@ class Bench:
             subject["input_layers"] = ["scaled", *subject["input_layers"][1:]]
         model = {"epochs": epochs, "batch_size": 2, "device": "cpu", "loss": "mse"}
         settings = {"model": model, "optimizer": {"type": "adam", "learning_rate": 1e-5}}
-        layers = _sections({**tables, SUBJECT: subject})
-        config = Config(Location("check_layer"), _sections(settings), layers)
-        return make_blueprint(config, self.registry, Diagnostics())
+        return self._blueprint(settings, {**tables, SUBJECT: subject})
+
+    def _blueprint(self, settings: Tables, layers: Tables) -> Blueprint:
+        config = Config(Location("check_layer"), _sections(settings), _sections(layers))
+        return open_blueprint(config, self.registry)
 
     def _tables(
         self, inputs: Sequence[TensorSpec], more_keys: Mapping[str, Any]
@@ -114,6 +125,10 @@ def run(module: nn.Module, batch: Sequence[Tensor], seed: int = 0) -> tuple[Tens
     return as_tuple(module(*(tensor.clone() for tensor in batch)))
 
 
+def as_tuple(result: Any) -> tuple[Tensor, ...]:
+    return tuple(result) if isinstance(result, tuple | list) else (result,)
+
+
 def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
     """Equal, but for the rounding of 32-bit arithmetic. NaN is equal to NaN."""
     return len(first) == len(second) and all(
@@ -123,7 +138,7 @@ def agree(first: Sequence[Tensor], second: Sequence[Tensor]) -> bool:
     )
 
 
-def _sections(tables: Mapping[str, Mapping[str, Any]]) -> dict[str, Section]:
+def _sections(tables: Tables) -> dict[str, Section]:
     return {name: Section(name, keys, Origin(name)) for name, keys in tables.items()}
 
 

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from trainer.graph.traits import AddsLoss, AlongAxes, TrainingOnly
-from trainer.testing.isolation import require
-from trainer.testing.layers.bench import Bench, agree, run
+from trainer.api import AddsLoss, AlongAxes, TrainingOnly
+from trainer_testing.isolation import require
+from trainer_testing.layers.bench import Bench, agree, run
 
 _SAMPLES = 4
 

@@ -4,16 +4,12 @@ import math
 import random
 import re
 import shlex
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from string import Template
 
-from trainer.atomic import write_atomically
-from trainer.cli.command import Command
-from trainer.cli.output import say
-from trainer.errors import ConfigError
-from trainer.plugin.discovery import own_version
-from trainer.plugin.registry import Registry
+from trainer.api import Command, ConfigError, Registry, write_atomically
 
 _TEMPLATE = Path(__file__).with_name("template")
 _SUFFIX = ".template"
@@ -38,7 +34,7 @@ class NewPlugin(Command):
             "name": name,
             "package": f"trainer_{name}",
             "distribution": f"trainer-{name}".replace("_", "-"),
-            "version": own_version(),
+            "version": registry.plugin_of(type(self)).version,
         }
         for source in sorted(_TEMPLATE.rglob(f"*{_SUFFIX}")):
             target = source.relative_to(_TEMPLATE).as_posix().removesuffix(_SUFFIX)
@@ -47,11 +43,12 @@ class NewPlugin(Command):
         write_atomically(folder / "example.csv", _example_data())
         # Without a slash, pip would look for that name in a registry.
         path = shlex.quote(str(folder) if folder.is_absolute() else f"./{folder}")
-        say(
+        print(
             f'Wrote the plugin "{name}". Next:\n'
             f"  pip install --editable {path}\n"
             f"  pytest {path}\n"
-            f"  trainer train {path}/example.ini"
+            f"  trainer train {path}/example.ini",
+            file=sys.stderr,
         )
 
 

@@ -6,14 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from trainer.diagnostics import Diagnostics
-from trainer.errors import TrainerError
-from trainer.origin import Location
-from trainer.plugin.discovery import PluginSource, discover
-from trainer.plugin.registry import Registry
-from trainer.realize.blueprint import Blueprint, make_blueprint
-from trainer.realize.reading import parse_config
-from trainer.runs.opening import load_blueprint
+from trainer.api import (
+    Blueprint,
+    ConfigFormat,
+    Diagnostics,
+    Location,
+    Registry,
+    TrainerError,
+    discover,
+    open_blueprint,
+)
+
+#: A `.py` file, a module or another object with the hook, or a single component class.
+PluginSource = object
 
 
 def isolated_registry(*plugins: PluginSource) -> Registry:
@@ -37,10 +42,11 @@ def blueprint_of(
     """For the CPU, from the path of a config or the text of an INI file."""
     overrides = {"model.device": "cpu", **(overrides or {})}
     if not isinstance(config, str) or "\n" not in config:
-        return load_blueprint(Path(config), registry, overrides)
+        return open_blueprint(Path(config), registry, overrides)
     diagnostics = Diagnostics()
-    parsed = parse_config(config, Location("config.ini"), registry, diagnostics)
-    return make_blueprint(parsed, registry, diagnostics, overrides)
+    parsed = registry.get(ConfigFormat, "ini")().read(config, Location("config.ini"), diagnostics)
+    diagnostics.raise_errors()
+    return open_blueprint(parsed, registry, overrides)
 
 
 def require(condition: object, complaint: str) -> None:

@@ -2,16 +2,7 @@ import pytest
 
 from trainer.api import Command, Component
 from trainer.cli.main import with_commands
-from trainer.plugin.discovery import discover, own_version
-
-
-def test_plugins_lists_packages_components_and_order(cli):
-    result = cli("plugins")
-    assert (result.status, result.err) == (0, "")
-    assert f"layers (graph-trainer {own_version()})" in result.out
-    assert "conv2d" in result.out
-    order = result.out.partition("  expand:")[2]
-    assert order.index("distribute") < order.index("flatten") < order.index("activation")
+from trainer.plugin.discovery import discover
 
 
 @pytest.mark.parametrize(

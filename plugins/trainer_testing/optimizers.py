@@ -8,12 +8,14 @@ from typing import Any
 import torch
 from torch import nn
 
-from trainer.executor.model import Model
-from trainer.graph.layers import Layer
-from trainer.graph.specs import Specs
-from trainer.plugin.discovery import PluginSource
-from trainer.plugin.training import Optimizer, Scheduler
-from trainer.testing.isolation import blueprint_of, isolated_registry, refusals_fail, require
+from trainer.api import Layer, Model, Optimizer, Scheduler, Specs
+from trainer_testing.isolation import (
+    PluginSource,
+    blueprint_of,
+    isolated_registry,
+    refusals_fail,
+    require,
+)
 
 _CONFIG = """
 [model]\nloss = mse\nbatch_size = 8\nepochs = 4

@@ -6,20 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from trainer.executor.network.lowering import lower
-from trainer.executor.network.modules import Layers
-from trainer.graph.layers import InputLayer, Layer, Loss
-from trainer.graph.layers_torch import spec_of
-from trainer.graph.node import Ref
-from trainer.graph.specs import TensorSpec
-from trainer.graph.traits import AddsLoss
-from trainer.plugin.discovery import PluginSource
-from trainer.testing.isolation import isolated_registry, refusals_fail, require
-from trainer.testing.layers.bench import SUBJECT, Bench, Input, agree, run
-from trainer.testing.layers.gradients import check_gradients
-from trainer.testing.layers.losses import check_loss
-from trainer.testing.layers.training import check_training
-from trainer.testing.layers.traits import check_traits
+from trainer.api import AddsLoss, InputLayer, Layer, Loss, Model, TensorSpec
+from trainer_testing.isolation import PluginSource, isolated_registry, refusals_fail, require
+from trainer_testing.layers.bench import SUBJECT, Bench, Input, agree, run
+from trainer_testing.layers.gradients import check_gradients
+from trainer_testing.layers.losses import check_loss
+from trainer_testing.layers.training import check_training
+from trainer_testing.layers.traits import check_traits
 
 _BATCH_SIZES = (1, 2, 5)
 _SAMPLES, _STEPS = 4, 3
@@ -76,7 +69,7 @@ def _check_shapes(bench: Bench) -> None:
     for training in (False, True):
         for size in _BATCH_SIZES:
             outputs = run(module.train(training), bench.batch(size))
-            real = [(len(output), spec_of(output)) for output in outputs]
+            real = [(len(output), _spec_of(output)) for output in outputs]
             declared = [(size, spec) for spec in node.output_specs]
             require(
                 real == declared,
@@ -164,31 +157,27 @@ def _check_strides(bench: Bench) -> None:
 
 
 def _check_distributed(bench: Bench) -> None:
-    specs = bench.node.input_specs
-    if any(len(spec.shape) != 3 for spec in specs):
+    if any(len(spec.shape) != 3 for spec in bench.node.input_specs):
         return  # Only steps of C:H:W can be distributed.
     if bench.node.trait(AddsLoss):
         return  # No loss can be.
-    blueprint = bench.blueprint(
-        [TensorSpec((_STEPS, *s.shape), s.dtype) for s in specs], distribute=True
-    )
-    layers, graph = Layers(blueprint, torch.device("cpu")), blueprint.graph
-    (end,) = graph.ends()
-    results = [Ref(end.name, index) for index in range(len(end.output_specs))]
-    distributed = lower(graph, layers, [port.ref for port in blueprint.inputs], results)
-    module = bench.build().eval()
+    model, module = Model(bench.distributed_blueprint(_STEPS)), bench.build().eval()
     module.load_state_dict(
-        {name.removeprefix(f"{SUBJECT}."): tensor for name, tensor in layers.weights().items()}
+        {name.removeprefix(f"{SUBJECT}."): tensor for name, tensor in model.weights.items()}
     )
     sequences = [x.unflatten(0, (2, _STEPS)) for x in bench.batch(2 * _STEPS)]
     steps = [run(module, [x[:, step] for x in sequences]) for step in range(_STEPS)]
     expected = [torch.stack(column, dim=1).flatten() for column in zip(*steps, strict=True)]
     repeats = agree(steps[0], run(module, [x[:, 0] for x in sequences], seed=1))
     require(
-        not repeats or agree([output.flatten() for output in distributed(*sequences)], expected),
+        not repeats or agree([y.flatten() for y in run(model.module, sequences)], expected),
         "with distribute = true the layer differs from a loop over the time steps. Does it mix "
         "the samples of a batch in inference?",
     )
+
+
+def _spec_of(batch: Tensor) -> TensorSpec:
+    return TensorSpec(batch.shape[1:], str(batch.dtype).removeprefix("torch."))
 
 
 def _shapes(outputs: Sequence[tuple[int, TensorSpec]]) -> str:

@@ -7,19 +7,33 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from trainer.cli import reference
-from trainer.cli.command import Command
-from trainer.config.component import Component
-from trainer.config.keys import Key
-from trainer.graph.layers import Layer
-from trainer.plugin.formats import Extension
-from trainer.plugin.realizers import GraphRealizer, Realizer
-from trainer.plugin.registry import Registry
-from trainer.plugin.training import Metric
-from trainer.realize.settings import NAMED_SECTIONS, TYPED_SECTIONS, ModelSettings
+from trainer.api import (
+    Callback,
+    Command,
+    Component,
+    DataSet,
+    Extension,
+    GraphRealizer,
+    Key,
+    Layer,
+    Metric,
+    ModelSettings,
+    Optimizer,
+    Realizer,
+    Registry,
+    Scheduler,
+    Transform,
+)
+from trainer_commands import reference
 
 Json = dict[str, Any]
 
+_TYPED_SECTIONS: Mapping[str, type[Component]] = {
+    "optimizer": Optimizer,
+    "scheduler": Scheduler,
+    **dict.fromkeys(("train_set", "valid_set", "test_set"), DataSet),
+}
+_NAMED_SECTIONS: Mapping[str, type[Component]] = {"callbacks": Callback, "augment": Transform}
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 _PARAM = {"type": "string", "pattern": r"\$\{.+\}"}
@@ -56,10 +70,10 @@ def config_schema(registry: Registry) -> Json:
     sections = {
         "params": {"type": "object", "description": "Defaults for the file's ${name} uses."},
         "model": _table(_keys([ModelSettings, *owners])),
-        **{name: _typed(public(base), {}) for name, base in TYPED_SECTIONS.items()},
+        **{name: _typed(public(base), {}) for name, base in _TYPED_SECTIONS.items()},
         **{
             group: _table({name: _section(c, {}) for name, c in public(base).items()})
-            for group, base in NAMED_SECTIONS.items()
+            for group, base in _NAMED_SECTIONS.items()
         },
         "layers": {"type": "object", "additionalProperties": layer},
     }

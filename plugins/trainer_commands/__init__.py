@@ -1,0 +1,12 @@
+"""The commands `describe`, `export`, `new-plugin` and `schema`."""
+
+from trainer.api import Component, hookimpl
+from trainer_commands.describe import Describe
+from trainer_commands.export import Export
+from trainer_commands.new_plugin import NewPlugin
+from trainer_commands.schema import Schema
+
+
+@hookimpl
+def trainer_components() -> list[type[Component]]:
+    return [Describe, Export, NewPlugin, Schema]

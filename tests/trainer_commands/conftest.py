@@ -1,0 +1,3 @@
+from tests.cli.conftest import model
+
+__all__ = ["model"]
