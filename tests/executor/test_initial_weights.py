@@ -44,3 +44,21 @@ def test_partial_loading_takes_what_fits(job, trained):
 
     assert torch.equal(loaded["hidden.weight"], trained["hidden.weight"])
     assert torch.equal(loaded["y.weight"], job.load(overrides={"y.unit": 5}).weights["y.weight"])
+
+
+BASE = "[model] | loss = mse | [optimizer] | type = sgd | [x] | type = input | input_shape = 2\n"
+BASE += "[h] | type = fully_connected | unit = 2"
+
+
+def test_a_second_reparametrization_may_join_a_trained_one(load, tmp_path):
+    first = load(BASE + " | spectral_norm = true")
+    first.fit([[1, 2]], [[3, 4]], out=tmp_path / "run", quiet=True)
+    second = load(BASE + " | spectral_norm = true | lora = 1", weights=tmp_path / "run")
+    assert second.predict([[1, 2]]) == pytest.approx(first.predict([[1, 2]]))
+
+
+def test_a_block_names_the_trained_weights_that_it_does_without(load, tmp_path):
+    base = load(BASE, "base.ini", overrides={"h.lora": 1})
+    base.fit([[1, 2]], [[3, 4]], out=tmp_path / "run", quiet=True)
+    with pytest.warns(TrainerWarning, match="which this layer does without"):
+        load("[b] | type = block | source = base.ini | weights = run")

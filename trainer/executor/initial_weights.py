@@ -7,7 +7,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from trainer.errors import ConfigError, DataError, listing, warn
+from trainer.errors import ConfigError, DataError, Problem, listing, warn
 from trainer.executor.model import Model
 from trainer.executor.network.upgrades import upgraded
 from trainer.executor.runtime.faults import blaming
@@ -55,18 +55,18 @@ def start_model(
 def _assign_all(model: Model, loaded: Mapping[str, Tensor], source: Path, *, partial: bool) -> None:
     weights = model.weights
     weights |= {name: loaded[name] for name in _resizing(model, source) if name in loaded}
-    fresh = [n for n in model.blueprint.graph.walk() if _lacks_additions(n, n.weight_key, loaded)]
-    added = {f"{node.weight_key}.{name}" for node in fresh for name in node.added_weights}
+    fresh = [(n, _new_additions(n, n.weight_key, loaded)) for n in model.blueprint.graph.walk()]
+    added = {f"{node.weight_key}.{name}" for node, names in fresh for name in names}
     wanted = {name: weight for name, weight in weights.items() if name not in added}
     names = _fitting_names(wanted, loaded, source, partial=partial)
     model.layers.assign({name: loaded[name] for name in names})
-    for node in fresh:
-        model.layers.restart_additions(node)
+    for node, names in fresh:
+        model.layers.restart_additions(node, names)
 
 
-def _lacks_additions(node: Node, key: str, stored: Mapping[str, Tensor]) -> bool:
-    """Whether it is reparametrized, and the stored weights are of a layer that was not."""
-    return bool(node.added_weights) and all(f"{key}.{n}" not in stored for n in node.added_weights)
+def _new_additions(node: Node, key: str, stored: Mapping[str, Tensor]) -> list[str]:
+    """Those of reparametrizations that the stored layer did not have."""
+    return [name for name in node.added_weights if f"{key}.{name}" not in stored]
 
 
 def _resizing(model: Model, source: Path) -> list[str]:
@@ -147,20 +147,22 @@ def _load_pretrained(model: Model) -> None:
         if node.weight_source is None or not node.weight_shapes:
             with blaming(type(node.layer), blueprint, node.origin):
                 node.layer.load_pretrained(model.layers.module_for(node))
-            model.layers.restart_additions(node)
+            model.layers.restart_additions(node, node.added_weights)
             continue
         path, key, config = node.weight_source
         try:
             stored = tensors_in(path, config)
             key = node.weight_key if has_our_names(path, config) else key
-            fresh = node.added_weights if _lacks_additions(node, key, stored) else ()
+            fresh = _new_additions(node, key, stored)
             names = (name for name in node.weight_shapes if name not in fresh)
             wanted = {f"{key}.{name}": weights[f"{node.weight_key}.{name}"] for name in names}
             found = {name: stored[name] for name in wanted if name in stored}
             grown = {name: tensor for name, tensor in found.items() if not wanted[name].numel()}
             _fitting_names(wanted | grown, found, path, partial=False)
             model.layers.assign({node.weight_key + n[len(key) :]: t for n, t in found.items()})
-            if fresh:
-                model.layers.restart_additions(node)
+            model.layers.restart_additions(node, fresh)
+            if unused := [n for n in stored if n.startswith(f"{key}.") and n not in wanted]:
+                message = f"{path} also has {listing(unused)}, which this layer does without."
+                warn(Problem(f"{message} Was it trained with other keys?", node.origin))
         except DataError as error:
             raise ConfigError(str(error).partition("\nWith")[0], origin=node.origin) from None

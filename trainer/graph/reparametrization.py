@@ -19,7 +19,7 @@ class Reparametrization(Component):
     weights that `apply` gives in inference, and no additions.
     """
 
-    kind = "reparametrization"
+    kind = name = "reparametrization"
     #: Whether the layer's own weights stay fixed, so that only the additions train.
     fixes_weights: ClassVar[bool] = False
     #: False if `apply` draws random numbers or changes a buffer.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from trainer.config.component import Component
 from trainer.config.sections import Config
@@ -14,9 +14,6 @@ from trainer.graph.graph import Node
 from trainer.origin import Location
 from trainer.plugin.batches import Transform
 from trainer.plugin.training import Callback, Weights
-
-if TYPE_CHECKING:
-    pass
 
 # `trainer.api` has both classes. They are made of these components, so they come later.
 Blueprint: TypeAlias = Any

@@ -206,7 +206,10 @@ class Run(Protocol[ModelT]):
         """Make the weights that were last validated the result, whatever later epochs do."""
 
     def use_weights(self, weights: Mapping[str, Tensor]) -> None:
-        """Have validation and the result use these tensors, as they will be, for those names."""
+        """Have validation and the result use these tensors, as they will be, for those names.
+
+        `on_end` is too late for it: the result has been saved by then.
+        """
 
     def outcomes(self) -> tuple[Tensor, Tensor, int] | None:
         """The result's first labelled output: rows of predictions, their labels, and the samples.
@@ -222,6 +225,13 @@ class Callback(Component):
     """
 
     kind = "callback"
+    #: False if its `on_step` leaves the model as it is, so that a frozen part can be cached.
+    changes_weights_in_steps: ClassVar[bool] = True
+
+    @property
+    def follows_steps(self) -> bool:
+        """Whether its class has an `on_step` of its own."""
+        return type(self).on_step is not Callback.on_step
 
     def on_start(self, run: Run[Any]) -> None:
         """Called before the first update, and again after a resume. It may refuse the run."""

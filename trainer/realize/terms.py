@@ -37,8 +37,11 @@ class Term:
 
     @property
     def ignores_labels(self) -> bool:
-        """A loss with a label of a shape of its own sees to that itself."""
-        return self.has_labels_shape and self.label is not None and self.label.padding is not None
+        """A loss without `losses`, or with a label of another kind, sees to that itself."""
+        label = self.label
+        if label is None or label.padding is None or label.dtype != "float32":
+            return False
+        return self.can_weigh and label.spec.shape[:-1] == self.spec.shape[:-1]
 
     @property
     def skips_values(self) -> bool:

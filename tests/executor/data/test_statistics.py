@@ -51,3 +51,15 @@ def test_a_constant_feature_is_not_divided_by_zero(load, tmp_path):
 def test_scale_is_inside_the_module_and_needs_no_data(load):
     model = load(PASSING_THROUGH.format(shape=2, layout="NCHW", key="scale = 0.5"))
     assert model.module(torch.tensor([[2.0, 6.0]])).tolist() == [[1, 3]]
+
+
+@pytest.mark.parametrize("key", ["standardize = true", "scale = 0.01"])
+def test_an_autoencoder_predicts_in_the_units_of_its_input(load, tmp_path, key):
+    x = np.random.default_rng(0).normal(100, 5, (8, 3))
+    np.savez(tmp_path / "d.npz", x=x)
+    text = "[x] | type = input | input_shape = 3 | [same] | type = identity\n"
+    text += "[out] | type = mse | input_layers = same, x\n"
+    model = load(f"{text}[train_set] | type = npz | path = d.npz | {key}")
+    model.fit(quiet=True)
+    for predicting in (model, model.for_export()):
+        assert_allclose(predicting.predict(x), x, rtol=1e-5)

@@ -73,3 +73,39 @@ def test_a_snapshot_stays_as_it_was(load):
     first, last = snapshots
     assert not torch.equal(first.tensors["out.weight"], last.tensors["out.weight"])
     assert [s.optimizer_state["out.weight"]["step"] for s in snapshots] == [3, 6]
+
+
+class Wrapper:
+    def __init__(self, parameters):
+        self.base, self.count = torch.optim.Adam(parameters), 0
+        self.param_groups, self.state = self.base.param_groups, self.base.state
+        self.state_dict, self.load_state_dict = self.base.state_dict, self.base.load_state_dict
+
+    def step(self):
+        self.base.step()
+
+
+class EveryOther(Wrapper):
+    def __init__(self, parameters):
+        super().__init__(parameters)
+        self.state_dict = lambda: {"count": self.count}
+        self.load_state_dict = vars(self).update
+
+    def step(self):
+        self.count += 1
+        if self.count % 2:
+            super().step()
+
+
+@pytest.mark.parametrize("kind", [Wrapper, EveryOther])
+def test_a_wrapper_resumes_under_a_schedule(load, tmp_path, kind):
+    text = NET + "[LearningRateScheduler] | type = step | learning_rate = 0.1, 0.01 | iteration = 5"
+
+    def trained(epochs, **options):
+        model = load(text, plugins=[optimizer(kind)], overrides={"model.epochs": epochs})
+        model.fit(X, Y, quiet=True, **options)
+        return model.weights
+
+    trained(1, out=tmp_path / "run")
+    resumed = trained(3, out=tmp_path / "run", resume=True)
+    torch.testing.assert_close(resumed, trained(3), rtol=0, atol=0)

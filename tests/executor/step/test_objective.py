@@ -187,3 +187,11 @@ def test_a_reparametrization_keeps_the_names_and_is_merged_on_export(load, tmp_p
     plain = load(START + "[out] | type = mse", weights=tmp_path / "merged.safetensors")
     torch.testing.assert_close(plain.weights["fc.weight"], base.weights["fc.weight"] * gain)
     np.testing.assert_allclose(plain.predict(X), model.predict(X), atol=1e-6)
+
+
+def test_one_label_for_several_values_can_be_ignored(load):
+    model = load(START + "[out] | type = quantile | quantiles = 0.1, 0.5, 0.9 | ignore_label = -1")
+    labels = Y[..., 0].abs()
+    expected = model.evaluate(X[:4], labels[:4])["loss"]
+    labels[4:] = -1
+    assert model.evaluate(X, labels)["loss"] == pytest.approx(expected)

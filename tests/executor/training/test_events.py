@@ -64,7 +64,9 @@ def test_a_failure_is_told_and_then_raised(load):
 
 
 def test_frozen_weights_that_change_in_a_step_are_not_cached(load):
-    plugins = callback(on_step=lambda self, run, step: run.model.weights["base.weight"].mul_(0.9))
+    plugins = callback(
+        on_step=lambda self, run, step: run.model.weights["base.weight"].data.mul_(0.9)
+    )
     models = [
         load(NET, plugins=plugins, overrides=o) for o in ({}, {"model.disable_rewrites": "all"})
     ]

@@ -46,6 +46,9 @@ class Inlet(_Edge):
         scaled = x * self.scale if self.mean is None else self.standardized(x)
         if self.port.padding is None:
             return scaled
+        # A real value that scaling has turned into the padding must not pass for it.
+        beside = self.port.padding + max(abs(self.port.padding) * 1e-6, 1e-30)
+        scaled = torch.where(scaled == self.port.padding, beside, scaled)
         return torch.where(along_steps(real_steps(x, self.port), self.port.spec.shape), scaled, x)
 
 

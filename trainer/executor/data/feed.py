@@ -10,7 +10,7 @@ from torch import Tensor
 from trainer.errors import DataError, listing, suggest
 from trainer.executor.data import columns
 from trainer.executor.data.columns import Array, TensorColumn
-from trainer.executor.data.padding import padded
+from trainer.executor.data.padding import check_lengths, padded
 from trainer.executor.data.weighting import Weighting
 from trainer.plugin.batches import Batch
 from trainer.plugin.data import Column, Port, Samples
@@ -91,7 +91,7 @@ def make_feed(samples: Samples, blueprint: Blueprint, device: torch.device, labe
         if port.padding is not None:
             column = padded(column, port, port.padding, is_label=False)
         inputs[port.name] = columns.input_column(column, port)
-    labels = _label_columns(samples, blueprint) if labelled else {}
+    labels = _label_columns(samples, blueprint, inputs) if labelled else {}
     counted = [*inputs.items(), *labels.items()]
     sample_weights = None
     if labelled and samples.weights is not None:
@@ -109,14 +109,21 @@ def make_feed(samples: Samples, blueprint: Blueprint, device: torch.device, labe
     return feed
 
 
-def _label_columns(samples: Samples, blueprint: Blueprint) -> dict[str, TensorColumn]:
+def _label_columns(
+    samples: Samples, blueprint: Blueprint, inputs: Mapping[str, TensorColumn]
+) -> dict[str, TensorColumn]:
     terms = [(term, term.label) for term in blueprint.terms if term.label]
     given = _bind(samples.labels, blueprint.labels, "label") if terms else []
     labels = {}
     for (term, port), column in zip(terms, given, strict=True):
         has_steps = len(port.shape) > 1 or port.dtype != "float32"
         if term.node.padded_as or (port.padding is not None and has_steps):
-            column = padded(column, port, port.padding or 0, is_label=True)
+            as_given, column = column, padded(column, port, port.padding or 0, is_label=True)
+            steps_of = next(
+                (p for p in blueprint.inputs if p.ref.node == term.node.padded_as), None
+            )
+            if steps_of and column is not as_given and port.dtype == "float32":
+                check_lengths(as_given, port, inputs[steps_of.name].tensor, steps_of)
         labels[port.name] = columns.label_column(column, port)
     return labels
 

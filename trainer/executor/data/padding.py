@@ -42,6 +42,20 @@ def padded(column: Column, port: Port, value: float, *, is_label: bool) -> Colum
     return lazy[np.arange(len(column))] if type(column) is np.ndarray else lazy
 
 
+def check_lengths(labels: Column, port: Port, inputs: Tensor | None, steps_of: Port) -> None:
+    """Labels of varying length that are in memory must have one for each step of their sample."""
+    if inputs is None or not isinstance(labels, np.ndarray) or len(labels) != len(inputs):
+        return
+    for index, steps in enumerate(real_steps(inputs, steps_of).sum(1).tolist()):
+        found = _without_ones(np.shape(labels[index]))[0]
+        is_ragged = labels.dtype == object
+        if steps > 1 and (found != steps if is_ragged else found < steps):
+            raise DataError(
+                f'sample {index} has {steps} steps in "{steps_of.name}", and {found} in the label '
+                f'of "{port.name}".'
+            )
+
+
 class _Padded:
     def __init__(
         self, column: Column, port: Port, shapes: list[list[int]], value: float, is_label: bool

@@ -55,7 +55,8 @@ class Data:
         if self.learnt is None:
             standardize = bool(train_set and train_set.standardize)
             ports = self._blueprint.inputs, self.labelled_outputs
-            self.learnt = statistics.learn(samples, feed.only(train), *ports, standardize)
+            learnt = statistics.learn(samples, feed.only(train), *ports, standardize)
+            self.learnt = statistics.with_units_of_rebuilt_inputs(learnt, self._blueprint)
         elif not self.learnt.fitted and samples.fitted:  # So far it has only seen arrays.
             self.learnt = replace(self.learnt, fitted=samples.fitted, classes=samples.classes)
         if from_config:

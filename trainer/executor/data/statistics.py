@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 from trainer.executor.data.columns import Array, holds_class_numbers
-from trainer.executor.data.edges import Inlet
+from trainer.executor.data.edges import Inlet, inlets
 from trainer.executor.data.feed import Feed
 from trainer.executor.data.padding import along_steps, real_steps
-from trainer.graph.layers import Task
+from trainer.graph.layers import Loss, Task
 from trainer.plugin.data import Port, Samples
+from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Moments, Preprocessing
 
 _VALUES_AT_A_TIME = 2**20
@@ -62,6 +63,20 @@ def learn(
         inputs={p.name: _input_moments(feed, p, samples) for p in inputs if p.dtype == "float32"},
         outputs={p.name: _listed(*_moments(_labels(feed, p), _feature_axis(p))) for p in values},
     )
+
+
+def with_units_of_rebuilt_inputs(learnt: Preprocessing, blueprint: Blueprint) -> Preprocessing:
+    """An output that learns the values of an input, as an autoencoder's does, has its units."""
+    outputs, scaling = dict(learnt.outputs), inlets(blueprint, learnt)
+    for term in blueprint.terms:
+        loss, inlet = term.node.layer, scaling.get(term.reads[-1])
+        rebuilds = isinstance(loss, Loss) and loss.task == "values" and len(term.reads) > 1
+        if rebuilds and inlet and not term.label and inlet.port.spec == term.spec:
+            if inlet.port.name in learnt.inputs:
+                outputs[term.name] = learnt.inputs[inlet.port.name]
+            elif inlet.scale != 1:
+                outputs[term.name] = Moments(0, 1 / inlet.scale)
+    return replace(learnt, outputs=outputs)
 
 
 def _chunks(feed: Feed, port: Port) -> Sequence[Tensor]:

@@ -1,7 +1,7 @@
 """The torch module of each node, with shared weights tied."""
 
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
@@ -78,12 +78,14 @@ class Layers:
         _, module, reparametrized, _ = self._built[node.name][0]
         return reparametrized.weights(module, training=False) if reparametrized else {}
 
-    def restart_additions(self, node: Node) -> None:
-        """After weights have been loaded from a model that was not reparametrized."""
+    def restart_additions(self, node: Node, names: Collection[str]) -> None:
+        """After weights have been loaded from a model that lacks these of its additions."""
+        if not names:
+            return
         _, module, reparametrized, _ = self._built[node.name][0]
         with self._seeded(node, " additions"):
             values = reparametrized.first_values(module) if reparametrized else {}
-        self.assign({f"{node.weight_key}.{path}": x.detach() for path, x in values.items()})
+        self.assign({f"{node.weight_key}.{name}": values[name].detach() for name in names})
 
     def assign(self, values: Mapping[str, Tensor]) -> None:
         """Set weights in place. A buffer takes the shape of its value."""

@@ -84,10 +84,9 @@ class Groups:
         steppers: Sequence[Any] = self.steppers
         shares = [self._shares.get(id(group), 1) for group in self._groups]
         for stepper, rest in zip(steppers, state.get("steppers", ()), strict=False):
-            if _has_own_state_dict(stepper):
-                stepper.load_state_dict(rest)  # It may make new groups.
-            else:
-                stepper.state.update(rest)
+            if "own" in rest:
+                stepper.load_state_dict(rest["own"])  # It may make new groups.
+            stepper.state.update(rest["loose"])
         self._shares = dict(zip(map(id, self._groups), shares, strict=False))
         for group, values in zip(self._groups, state.get("groups", ()), strict=False):
             group.update(values)
@@ -154,15 +153,14 @@ def _storable(values: Mapping[Any, Any], left_out: str = "") -> dict[str, Any]:
     return {k: v for k, v in values.items() if isinstance(k, str) and k != left_out and can_pack(v)}
 
 
-def _has_own_state_dict(stepper: object) -> bool:
-    """Asked so that `torch.optim`, which is slow to start, need not be."""
-    owners = (kind for kind in type(stepper).__mro__ if "state_dict" in vars(kind))
-    return not next(owners, torch.Tensor).__module__.startswith("torch")
-
-
-def _rest_of(stepper: Any) -> Any:
+def _rest_of(stepper: Any) -> dict[str, Any]:
     """What a stepper keeps for no weight in particular."""
-    return stepper.state_dict() if _has_own_state_dict(stepper) else _storable(stepper.state)
+    rest = {"loose": _storable(stepper.state)}
+    has_protocol = hasattr(stepper, "state_dict") and hasattr(stepper, "load_state_dict")
+    own = stepper.state_dict() if has_protocol else {}
+    # Torch's two keys are stored already, and loading them would part a wrapper from its groups.
+    has_more = isinstance(own, Mapping) and own.keys() - {"state", "param_groups"}
+    return rest | {"own": own} if has_more and can_pack(own) else rest
 
 
 def _like(parameter: Tensor, value: Any, group: Mapping[str, Any]) -> Any:

@@ -28,7 +28,7 @@ class PrefixCache:
         #: The values that are cached.
         self.frontier = frontier
         self._modules = list(map(layers.module_for, blueprint.graph.needed_for(frontier).walk()))
-        self._versions, self._checksum = self._read_versions(), self._read_checksum()
+        self._checksum = self._read_checksum()
 
     @classmethod
     def if_possible(
@@ -37,8 +37,11 @@ class PrefixCache:
         """None, unless the values fit and the data is the same in every epoch."""
         graph, feeds = blueprint.graph, [train, valid] if valid else [train]
         frontier = memory.frozen_frontier(graph)
-        augments = any(transform.changes_inputs for transform in blueprint.settings.all_transforms)
-        if not frontier or augments or rewrites.PREFIX_CACHE in blueprint.rewrites_off:
+        if (
+            not frontier
+            or _changes_within_epochs(blueprint)
+            or rewrites.PREFIX_CACHE in blueprint.rewrites_off
+        ):
             return None
         specs = [graph.spec(ref) for ref in frontier]
         per_sample = sum(spec.size * getattr(torch, spec.dtype).itemsize for spec in specs)
@@ -51,10 +54,8 @@ class PrefixCache:
         cache = cls(blueprint, layers, frontier)
         return None if any(tensor.requires_grad for tensor in cache._tensors()) else cache
 
-    def is_stale(self, *, thorough: bool) -> bool:
-        """Torch counts the changes that it makes to a tensor. Others take a checksum to find."""
-        versions, self._versions = self._versions, self._read_versions()
-        return self._read_checksum() != self._checksum if thorough else versions != self._versions
+    def is_stale(self) -> bool:
+        return self._read_checksum() != self._checksum
 
     @torch.no_grad()
     def fill(self, feed: Feed, inlets: Mapping[Ref, Inlet], *, training: bool) -> Feed:
@@ -82,11 +83,15 @@ class PrefixCache:
     def _tensors(self) -> list[Tensor]:
         return [t for module in self._modules for t in (*module.parameters(), *module.buffers())]
 
-    def _read_versions(self) -> list[tuple[int, int]]:
-        return [(id(tensor), tensor._version) for tensor in self._tensors()]
-
     def _read_checksum(self) -> int:
         value = 0
         for tensor in self._tensors():
             value = zlib.crc32(raw_bytes(tensor), value)
         return value
+
+
+def _changes_within_epochs(blueprint: Blueprint) -> bool:
+    """Whether a transform may change the inputs, or a callback the weights, in any step."""
+    settings = blueprint.settings
+    stepping = [c for c in settings.all_callbacks if c.follows_steps and c.changes_weights_in_steps]
+    return bool(stepping) or any(transform.changes_inputs for transform in settings.all_transforms)

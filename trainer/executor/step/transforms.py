@@ -1,5 +1,6 @@
 """Makes a batch ready for the engine."""
 
+from trainer.errors import DataError
 from trainer.executor.data.feed import Feed
 from trainer.executor.runtime.faults import blaming
 from trainer.executor.runtime.process_state import seed
@@ -32,4 +33,6 @@ class Transforms:
         loaded = batch[:]
         for function in self._functions:
             loaded = function(loaded)
+        if not len(loaded):
+            raise DataError(f"the transforms have left no sample of update {step}'s batch.")
         return loaded

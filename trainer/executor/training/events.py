@@ -6,6 +6,7 @@ from typing import Any
 
 from trainer.errors import TrainerError
 from trainer.executor.runtime.faults import blaming
+from trainer.executor.runtime.process_state import seed
 from trainer.executor.training.state import RunState
 from trainer.plugin.training import Callback, Step
 
@@ -14,11 +15,15 @@ class Events:
     def __init__(self, run: RunState) -> None:
         self._run, self._blueprint = run, run.model.blueprint
         self.callbacks = self._blueprint.settings.all_callbacks
-        self._everywhere = [c for c in self.callbacks if type(c).on_step is not Callback.on_step]
+        self._everywhere = [c for c in self.callbacks if c.follows_steps]
 
     @property
     def wants_steps(self) -> bool:
         return bool(self._everywhere)
+
+    @property
+    def steps_change_model(self) -> bool:
+        return any(callback.changes_weights_in_steps for callback in self._everywhere)
 
     def tell(self, event: str) -> list[str]:
         """Gives the names of the callbacks that answer yes, in any process."""
@@ -33,6 +38,10 @@ class Events:
         return agreeing
 
     def tell_step(self, step: Step) -> None:
+        # Without the rank, so that random changes to the weights are the same in every process.
+        seed(
+            f"{self._blueprint.settings.model.seed} {step.index} events", self._run.processes.device
+        )
         for callback in self._everywhere:
             self._call(callback, "on_step", step)
 

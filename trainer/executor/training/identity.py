@@ -79,10 +79,7 @@ def _as_floats(values: Array) -> Array:
 
 
 def _values(component: Component | None) -> Any:
-    if component is None:
-        return None
-    name = getattr(component, "name", type(component).__name__)
-    return name, component.model_dump(exclude_defaults=True)
+    return component and (component.name, component.model_dump(exclude_defaults=True))
 
 
 def _digests(facts: Mapping[str, Any]) -> dict[str, str]:

@@ -46,7 +46,7 @@ class Loop:
     def _train_epoch(self) -> None:
         run, progress = self._run, self._progress
         self._processes.copy_from_leader(run.result.live().values())  # It ran more callbacks.
-        self._refresh(thorough=True)
+        self._refresh()
         rates, steps = self._rates(), run.source.steps_per_epoch
         eager = self._layers.on_cpu or self._events.wants_steps
         batches = run.source.rest_of_epoch(progress.batch)
@@ -57,13 +57,7 @@ class Loop:
             for batch in bar:
                 self._update(batch, rates)
                 if eager or len(self._unread) == _STEPS_BETWEEN_READS:
-                    losses = self._read_losses()
-                    if self._events.wants_steps:
-                        self._events.tell_step(
-                            Step(progress.step - 1, losses[0], self._setup.groups.rate)
-                        )
-                        self._refresh(thorough=False)
-                    self._save_or_stop(losses)
+                    self._end_step(self._read_losses())
         self._save_or_stop(self._read_losses())
 
     def _update(self, batch: Feed | Batch, rates: Callable[[int], float] | None) -> None:
@@ -73,6 +67,15 @@ class Loop:
         penalty, batch = groups.penalties.loss(), self._transforms(batch, progress.step)
         self._unread.append((self._setup.engine.update(batch, progress.step), penalty, len(batch)))
         progress.step, progress.batch = progress.step + 1, progress.batch + 1
+
+    def _end_step(self, losses: Sequence[float]) -> None:
+        if self._events.wants_steps:
+            self._events.tell_step(
+                Step(self._progress.step - 1, losses[0], self._setup.groups.rate)
+            )
+        if self._events.steps_change_model:
+            self._refresh()
+        self._save_or_stop(losses)
 
     def _read_losses(self) -> list[float]:
         """The loss of each batch since the last call, over all processes."""
@@ -110,12 +113,12 @@ class Loop:
     def _validate(self) -> dict[str, float]:
         result, feed, processes = self._run.result, self._setup.valid, self._processes
         # Each process has moved the statistics by its own part of the last batch.
-        processes.copy_from_leader([*self._layers.buffers(), *result.stand_ins.values()])
+        processes.copy_from_leader(self._layers.buffers())
         if not result.is_finite():
             raise self._diverged()
         if feed is None:
             return {}
-        with result.using(result.stand_ins):
+        with result.using(processes.on_leader(lambda: result.stand_ins)):
             figures = self._setup.evaluator.run(feed, processes, lambda: self._interrupts.received)
         if not math.isfinite(figures["loss"]):
             raise self._diverged()
@@ -137,8 +140,8 @@ class Loop:
         self._save()
         run.result.note_loss(measured.get("valid_loss", math.inf))
 
-    def _refresh(self, *, thorough: bool) -> None:
-        self._setup.refresh(self._progress.epoch + 1, thorough=thorough)
+    def _refresh(self) -> None:
+        self._setup.refresh(self._progress.epoch + 1)
         self._run.source.feed = self._setup.train
 
     def _rates(self) -> Callable[[int], float] | None:
@@ -156,6 +159,8 @@ class Loop:
         self._save_due = time.monotonic() + self._settings.checkpoint_seconds
 
     def _should_stop(self) -> bool:
+        if self._progress.batch:  # They were asked before this epoch, which is being resumed.
+            return False
         names = self._events.tell("should_stop")
         for name in names:
             self._display.say(f"Stopped by {name} after epoch {self._progress.epoch}.")

@@ -1,6 +1,7 @@
 """Chooses how the updates are run, and notices when that has to be chosen anew."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 
 import psutil
@@ -58,18 +59,18 @@ class Setup:
         self._feeds, self._processes = feeds, processes
         self._cache: PrefixCache | None = None
         self._made_for: object = None
+        #: The most samples of a batch that this process has.
+        self._share = math.ceil(_batch_size(blueprint, feeds[0]) / processes.count)
         variant = self._variant(None)
         self.groups = Groups(variant, layers)
         #: For the time when every layer trains.
         self.plan = self._plan(variant)
 
-    def refresh(self, epoch: int, *, thorough: bool = True) -> None:
-        """Before an epoch, and less thoroughly after a callback has run within one."""
-        stale = self._cache is not None and self._cache.is_stale(thorough=thorough)
-        if stale and not thorough:  # It would have to be filled again in every step.
-            self._plain = self._plain.without_rewrites(rewrites.PREFIX_CACHE)
+    def refresh(self, epoch: int) -> None:
+        """After callbacks have run, and before each epoch."""
+        stale = self._cache is not None and self._cache.is_stale()
         stale = stale or self._circumstances(epoch) != self._made_for
-        if any(anyone for (anyone,) in self._processes.gather(stale)) if thorough else stale:
+        if any(anyone for (anyone,) in self._processes.gather(stale)):
             vars(self).pop("engine", None)  # Its DDP must let go of the weights first.
             self._make(epoch)
             self._made_for = self._circumstances(epoch)
@@ -100,7 +101,10 @@ class Setup:
                 column.keep_on(layers.device)
         objective = Objective(blueprint, layers, heads, inputs, inlets, plan.segments)
         kind = CompiledEngine if settings.compile else Engine
-        self.engine = kind(blueprint, objective, self.groups, plan.slice_size, self._processes)
+        # A transform may enlarge a batch, and one that was planned whole must stay so.
+        is_cut = settings.micro_batch or plan.slice_size < self._share
+        slice_size = plan.slice_size if is_cut else sys.maxsize
+        self.engine = kind(blueprint, objective, self.groups, slice_size, self._processes)
         self.evaluator = Evaluator(
             blueprint, layers, objective, self._learnt.tasks, self.groups.penalties
         )
@@ -123,14 +127,8 @@ class Setup:
         return blueprint.with_graph(blueprint.graph.annotated(_held_in(epoch or math.inf)))
 
     def _plan(self, blueprint: Blueprint) -> memory.Plan:
-        settings, train = blueprint.settings.model, self._feeds[0]
-        origin = blueprint.config.section("model").origin
-        samples = settings.batch_size if train.stream else min(settings.batch_size, len(train))
-        if settings.drop_last and samples < settings.batch_size:
-            message = f"drop_last leaves nothing of {samples} samples in batches of "
-            raise ConfigError(f"{message}{settings.batch_size}.", "drop_last", origin)
-        share, on_cpu = math.ceil(samples / self._processes.count), self._layers.on_cpu
-        plan = memory.plan_step(blueprint, share, on_cpu=on_cpu)
+        origin, on_cpu = blueprint.config.section("model").origin, self._layers.on_cpu
+        plan = memory.plan_step(blueprint, self._share, on_cpu=on_cpu)
         # The estimate is cautious, so only a clear excess is refused.
         if on_cpu and plan.memory > 1.5 * (total := psutil.virtual_memory().total):
             raise ConfigError(
@@ -156,6 +154,17 @@ class Setup:
                 warn(Problem(f"{cause}, and micro_batch changes its value.", node.origin))
             return True
         return False
+
+
+def _batch_size(blueprint: Blueprint, train: Feed) -> int:
+    settings = blueprint.settings.model
+    if train.stream or len(train) >= settings.batch_size:
+        return settings.batch_size
+    if settings.drop_last:
+        message = f"drop_last leaves nothing of {len(train)} samples in batches of "
+        origin = blueprint.config.section("model").origin
+        raise ConfigError(f"{message}{settings.batch_size}.", "drop_last", origin)
+    return len(train)
 
 
 def _held_in(epoch: float) -> Callable[[Node], Node]:
