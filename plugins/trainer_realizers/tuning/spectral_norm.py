@@ -17,7 +17,7 @@ else:
     torch = lazy_module("torch")
     functional = lazy_module("torch.nn.functional")
 
-_FIRST_ITERATIONS = 15
+_SETTLING_ITERATIONS = 15
 
 
 class SpectralNorm(Outermost):
@@ -45,21 +45,28 @@ class PowerIteration(OfMatrices):
     def start(self, weight: Tensor) -> Mapping[str, Tensor]:
         matrix = self.as_matrix(weight.detach())
         u, v = (torch.randn(length).to(matrix) for length in matrix.shape)
-        for _ in range(_FIRST_ITERATIONS):
-            _iterate(matrix, u, v)
+        u, v = _iterated(matrix, u, v, _SETTLING_ITERATIONS)
         return {"u": u, "v": v}
 
     def apply(self, weight: Tensor, additions: Mapping[str, Tensor], training: bool) -> Tensor:
-        matrix, u, v = self.as_matrix(weight), additions["u"], additions["v"]
+        matrix = self.as_matrix(weight)
+        # In inference the stored vectors are only a first guess: they may be stale, or averages.
+        iterations = 1 if training else _SETTLING_ITERATIONS
+        u, v = _iterated(matrix.detach(), additions["u"], additions["v"], iterations)
         if training:
-            _iterate(matrix.detach(), u, v)
-        # The backward pass needs today's vectors, and a second forward pass may come before it.
-        norm = u.clone() @ (matrix @ v.clone())
+            additions["u"].copy_(u)
+            additions["v"].copy_(v)
+        norm = u @ (matrix @ v)
         return weight / norm.where(norm != 0, 1)
 
 
-def _iterate(matrix: Tensor, u: Tensor, v: Tensor) -> None:
+def _iterated(matrix: Tensor, u: Tensor, v: Tensor, times: int) -> tuple[Tensor, Tensor]:
+    for _ in range(times):
+        u = _direction(matrix @ v, otherwise=u)
+        v = _direction(matrix.T @ u, otherwise=v)
+    return u, v
+
+
+def _direction(image: Tensor, otherwise: Tensor) -> Tensor:
     """A matrix of zeros leaves the vectors alone: from zero they would never recover."""
-    for vector, source, mapping in ((u, v, matrix), (v, u, matrix.T)):
-        image = mapping @ source
-        vector.copy_(functional.normalize(image.where(image.any(), vector), dim=0))
+    return functional.normalize(image.where(image.any(), otherwise), dim=0)

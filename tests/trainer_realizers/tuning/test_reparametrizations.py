@@ -141,7 +141,38 @@ def test_spectral_norm_trains_as_torchs_does(text, reference, load):
         optimizer.step()
     model.fit(x, y, quiet=True)
     torch.testing.assert_close(model.weights, {names[n]: w for n, w in theirs.state_dict().items()})
-    torch.testing.assert_close(torch.tensor(model.predict(x)), theirs.eval()(x))
+    for _ in range(15):
+        settled = theirs(x)
+    torch.testing.assert_close(torch.tensor(model.predict(x)), settled)
+
+
+def test_spectral_norm_fits_averaged_weights(load):
+    model = load("""
+        [model] | loss = cross | epochs = 10 | batch_size = 32
+        [optimizer] | type = adam | learning_rate = 0.01
+        [callbacks.ema]
+        [a] | type = fully_connected | input_shape = 32 | unit = 64 | activation = relu
+        spectral_norm = true
+        [out] | type = fully_connected | unit = 3 | activation = softmax
+    """)
+    x = np.random.default_rng(0).normal(size=(512, 32)).astype("float32")
+    y = x[:, :3].argmax(1)
+    model.fit(x, y, quiet=True)
+    stored = copy.deepcopy(model.weights)
+    merged = model.for_export()
+    assert torch.linalg.matrix_norm(merged.weights["a.weight"], 2) == pytest.approx(1, abs=0.02)
+    np.testing.assert_allclose(merged.predict(x), model.predict(x), atol=1e-6)
+    torch.testing.assert_close(model.weights, stored, rtol=0, atol=0)
+
+
+def test_spectral_norm_iterates_once_for_each_slice(load):
+    text = f"{SETTINGS}[a] | {LAYERS['large']} | spectral_norm = true"
+    still = {"optimizer.learning_rate": 0}
+    sliced = load(text, overrides=still | {"model.epochs": 1, "model.micro_batch": 2})
+    whole = load(text, overrides=still | {"model.epochs": 4})
+    for model in (sliced, whole):
+        assert "a.weight_u" in changed_by_training(model, *data(model))
+    torch.testing.assert_close(sliced.weights, whole.weights)
 
 
 @pytest.mark.parametrize("layer", ["embedding", "attention", "lstm", "gru"])
