@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
     from trainer_optim import optimizers_torch
 else:
     optimizers_torch = lazy_module("trainer_optim.optimizers_torch")
+
+# The members of an ensemble have their weights under `LAYER/member0` and so on.
+_MEMBER = re.compile(r"/member\d+(?=\.)")
 
 
 class Muon(Optimizer):
@@ -67,7 +71,8 @@ class Muon(Optimizer):
         return steppers
 
     def _hidden(self, parameters: Mapping[str, nn.Parameter]) -> dict[str, nn.Parameter]:
-        layers = [name.rpartition(".")[0] for name, w in parameters.items() if w.dim() > 1]
+        matrices = (_MEMBER.sub("", name) for name, w in parameters.items() if w.dim() > 1)
+        layers = [name.rpartition(".")[0] for name in matrices]
         outer = layers[:1] + layers[-1:] if self.adamw_layers is None else self.adamw_layers
         return {
             name: weight
@@ -94,4 +99,5 @@ class CheckMuon(Extension):
 
 
 def _owns(layer: str, weight: str) -> bool:
-    return weight.startswith((f"{layer}.", f"{layer}/"))
+    names = weight, _MEMBER.sub("", weight)
+    return any(name.startswith((f"{layer}.", f"{layer}/")) for name in names)

@@ -84,3 +84,14 @@ def test_it_learns_and_resumes(load, tmp_path):
 def test_check_refuses_an_unknown_layer(mistakes):
     message = mistakes(CONFIG.format(epochs=1, keys="adamw_layers = first, lasst"))
     assert '"lasst" has no weights' in message
+
+
+@pytest.mark.parametrize("keys", ["", "adamw_layers = first, last"])
+def test_the_members_of_an_ensemble_are_treated_alike(load, keys):
+    overrides = {f"{layer}.ensemble": 3 for layer in ("first", "hidden", "last")}
+    overrides["last.unit"] = 4
+    model = load(CONFIG.format(epochs=1, keys=keys), overrides=overrides)
+    weights = {name: nn.Parameter(weight) for name, weight in model.weights.items()}
+    muon, _ = model.blueprint.settings.optimizer.build_named(weights)
+    taken = {id(weight) for group in muon.param_groups for weight in group["params"]}
+    assert taken == {id(weights[f"hidden/member{index}.weight"]) for index in range(3)}
