@@ -44,7 +44,7 @@ class Ensemble(Outermost):
     def realize(self, node: Node, context: Context) -> list[Node]:
         if self.ensemble == 1:
             return [node]
-        mark = PerMember(members=self.ensemble)
+        mark = PerMember(members=self.ensemble, stored_apart=node.weight_source is not None)
         return [node.replace(reparametrizations=(*node.reparametrizations, mark))]
 
 
@@ -54,6 +54,8 @@ class PerMember(Reparametrization):
     name = "per_member"
 
     members: int
+    #: The key stands inside a block with `weights`, so those have a set for each member.
+    stored_apart: bool
 
     def additions(self, weight: str, shape: tuple[int, ...]) -> None:
         return None
@@ -139,10 +141,14 @@ def _copy(node: Node, index: int, members: int, copied: Collection[str]) -> Node
     def follow(refs: tuple[Ref, ...]) -> tuple[Ref, ...]:
         return tuple(Ref(r.node + suffix, r.output) if r.node in copied else r for r in refs)
 
+    source = node.weight_source
+    if source and any(mark.stored_apart for mark in _marks(node)):
+        source = source._replace(key=source.key + suffix)
     copy = _unmarked(node).replace(
         name=node.name + suffix,
         inputs=follow(node.inputs),
         shared_key=node.weight_key + suffix if _marks(node) else node.weight_key,
+        weight_source=source,
         loss_weight=node.loss_weight / members if node.trait(AddsLoss) else node.loss_weight,
     )
     if node.body is None:

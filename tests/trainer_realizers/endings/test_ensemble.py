@@ -154,3 +154,20 @@ def test_it_resumes_and_exports(assert_resumes, assert_exports, load):
 )
 def test_what_cannot_work_is_refused(sections, message, mistakes):
     assert message in mistakes(f"{SETTINGS}[a] | {sections}")
+
+
+@pytest.mark.parametrize("hidden", [f"{DENSE} | norm = batch", "type = block | source = part.ini"])
+def test_a_block_loads_the_members_of_its_own_run(hidden, write, load, tmp_path):
+    write(f"[inner] | {DENSE}", "part.ini")
+    text = CLASSIFIER.replace(f"[hidden] | {DENSE}", f"[hidden] | {hidden}")
+    trained = load(text, "members.ini")
+    trained.fit(X, CLASSES, out=tmp_path / "run", quiet=True)
+    model = load(f"{SETTINGS}[b] | type = block | source = members.ini | weights = run")
+    np.testing.assert_allclose(model.predict(X), trained.predict(X), atol=1e-6)
+
+
+def test_members_of_a_whole_block_start_from_its_one_set_of_weights(load, tmp_path):
+    trained = load(CLASSIFIER.replace(" | ensemble = 3", ""), "one.ini")
+    trained.fit(X, CLASSES, out=tmp_path / "run", quiet=True)
+    model = load(f"{SETTINGS}[b] | type = block | source = one.ini | weights = run | ensemble = 2")
+    np.testing.assert_allclose(model.predict(X), trained.predict(X), atol=1e-6)
