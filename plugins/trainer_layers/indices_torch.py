@@ -21,7 +21,7 @@ def as_indices(x: Tensor, count: int, key: str) -> Tensor:
         if has_fractions:
             warn(
                 f"some ids ({key} = {count}) are not whole numbers, and are cut off. Were they "
-                "scaled, standardized, or filled in with a mean?"
+                "scaled, standardized, filled in with a mean, or blended by [augment.mixup]?"
             )
     return indices
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy, one_hot
 
-from trainer.api import Batch
+from trainer.api import Batch, TrainerWarning
 from trainer_augment.mixing import MixUp
 
 IMAGE = "[x] | type = input | input_shape = 2:6:8"
@@ -138,3 +138,14 @@ def test_check_refuses_what_cannot_be_mixed(mistakes, config, message):
 def test_integer_and_padded_inputs_are_named(blueprint, change, what):
     port = replace(blueprint(IMAGE).inputs[0], **change)
     assert list(MixUp().obstacles([port], [])) == [f'the input "x" is {what}']
+
+
+def test_blended_ids_are_blamed_on_mixup(load):
+    model = load("""
+        [Model] | loss = mse | batch_size = 4
+        [Optimizer] | type = sgd
+        [augment.mixup] | alpha = 5
+        [words] | type = embedding | input_shape = 1 | in_dim = 9 | out_dim = 1
+    """)
+    with pytest.warns(TrainerWarning, match=r"blended by \[augment.mixup\]"):
+        model.fit(torch.arange(4.0)[:, None], torch.zeros(4, 1), quiet=True)

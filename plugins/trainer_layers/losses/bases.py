@@ -7,6 +7,10 @@ from trainer.api import ConfigError, Field, Loss, PureLayer, Specs, TensorSpec
 MASKED_HELP = "The second input is `1:T:1`, with 0 at padded steps. Padded inputs set this."
 
 
+class ScoresRegions:
+    """A trait: one loss stands for many labels at once, so none has a weight of its own."""
+
+
 class PureLoss(Loss, PureLayer):
     """Treats each sample alone, in any memory layout."""
 

@@ -19,7 +19,7 @@ from trainer.api import (
     Transform,
     lazy_module,
 )
-from trainer_layers.losses.rare_classes import Dice
+from trainer_layers.losses.bases import ScoresRegions
 
 if TYPE_CHECKING:
     from trainer_layers.losses import class_weight_torch
@@ -59,8 +59,8 @@ class ClassWeight(Extension):
         for port in _weighted_ports(self.class_weight, blueprint.labels):
             node = blueprint.graph[port.ref.node]
             assert isinstance(node.layer, Loss)
-            if isinstance(node.layer, Dice) or type(node.layer).losses is Loss.losses:
-                message = f'the {node.type} loss of "{port.name}" cannot weigh its labels by class.'
+            if node.trait(ScoresRegions) or type(node.layer).losses is Loss.losses:
+                message = f'the loss of "{port.name}" cannot weigh its labels by class.'
                 raise ConfigError(message, "class_weight")
 
     def batch_transforms(self) -> Sequence[Transform]:

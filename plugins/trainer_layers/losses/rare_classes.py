@@ -12,14 +12,18 @@ from trainer.api import (
     Graph,
     GraphRealizer,
     Node,
+    Ref,
     Specs,
     TakesMask,
     Task,
     TensorSpec,
+    TrainingOnly,
     lazy_module,
     normal_name,
 )
-from trainer_layers.losses.bases import MASKED_HELP, Comparison, PureLoss, check_mask
+from trainer_layers.bases import View
+from trainer_layers.losses.bases import MASKED_HELP, Comparison, PureLoss, ScoresRegions, check_mask
+from trainer_layers.shapes import Identity
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -84,7 +88,7 @@ class Dice(_OfLogits):
     masked: bool = Field(False, description=MASKED_HELP)
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
-        return [TakesMask("masked")]
+        return [TakesMask("masked"), ScoresRegions()]
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         check_mask(inputs, self.masked)
@@ -113,11 +117,11 @@ class TakeOverActivation(GraphRealizer):
     def realize(self, graph: Graph, context: Context) -> Graph:
         for loss in graph:
             if loss.resolution and isinstance(loss.layer, _OfLogits):
-                graph = _on_logits(loss, graph)
+                graph = _on_logits(loss, graph, context)
         return graph
 
 
-def _on_logits(loss: Node, graph: Graph) -> Graph:
+def _on_logits(loss: Node, graph: Graph, context: Context) -> Graph:
     source = graph[loss.inputs[0].node]
     stated = loss.properties.get("predicts")
     if squash := _squash_of(source):
@@ -130,8 +134,6 @@ def _on_logits(loss: Node, graph: Graph) -> Graph:
         graph = graph.substitute({loss.name: [loss]})
         is_used = graph.readers(source.name) or source.ref in graph.outputs
         return graph if is_used else graph.substitute({source.name: []})
-    if stated:
-        return graph
     if "loss" in loss.origin.realizers:
         raise ConfigError(
             f"loss = {loss.type} needs a softmax or a sigmoid as the last step of each end, "
@@ -139,9 +141,46 @@ def _on_logits(loss: Node, graph: Graph) -> Graph:
             "activation",
             loss.origin,
         )
-    if loss.input_specs[0].shape[-1] == 1:
+    if hidden := _squash_behind(loss.inputs[0], graph):
+        message = (
+            f'the {loss.type} loss "{loss.origin.section}" takes logits, and cannot take over the '
+            f'{_squash_of(hidden)} of "{hidden.origin.section}" through the layers between them. '
+            "Leave that activation out: predicts names the one that the loss applies."
+        )
+        if not stated:
+            raise ConfigError(message, origin=loss.origin)
+        context.warn(message)  # A plugin's container may turn probabilities into logits.
+    if not stated and loss.input_specs[0].shape[-1] == 1:
         return graph.substitute({loss.name: [loss.with_properties(predicts="sigmoid")]})
     return graph
+
+
+def _squash_behind(output: Ref, graph: Graph) -> Node | None:
+    """A softmax or sigmoid whose values reach `output`, merely rearranged."""
+    pending, seen = [output], set()
+    while pending:
+        ref = pending.pop()
+        if ref in seen or ref.node not in graph or not graph[ref.node].resolution:
+            continue
+        seen.add(ref)
+        node = graph[ref.node]
+        if _squash_of(node):
+            return node
+        if node.body is None:
+            pending += _passed_on(node, ref.output)
+        elif len(node.body.outputs) >= len(node.output_specs):
+            # A loop's body gives its states first.
+            result = node.body.outputs[ref.output - len(node.output_specs)]
+            if found := _squash_behind(result, node.body):
+                return found
+    return None
+
+
+def _passed_on(node: Node, output: int) -> Sequence[Ref]:
+    if isinstance(node.layer, Identity):
+        return [node.inputs[output]]
+    keeps_values = isinstance(node.layer, View) or node.trait(TrainingOnly) is not None
+    return node.inputs if keeps_values else ()
 
 
 def _squash_of(node: Node) -> str | None:

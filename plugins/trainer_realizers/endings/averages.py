@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from trainer.api import (
+    AddsLoss,
     ConfigError,
     Count,
     Field,
@@ -13,6 +14,7 @@ from trainer.api import (
     Node,
     PureLayer,
     Specs,
+    TakesMask,
     Task,
     TensorSpec,
     WeightShapes,
@@ -108,6 +110,11 @@ class MeanLoss(Loss):
     @property
     def takes_any_strides(self) -> bool:
         return self.each.takes_any_strides
+
+    def declared_traits(self, inputs: Specs) -> Iterable[object]:
+        """Those of each member's loss, but for the ones that count its inputs and outputs."""
+        traits = self.each.declared_traits(inputs[:: self.members])
+        return [trait for trait in traits if not isinstance(trait, AddsLoss | TakesMask)]
 
     def label_spec(self, inputs: Specs) -> TensorSpec | None:
         return self.each.label_spec(inputs[:: self.members])

@@ -92,3 +92,11 @@ def test_mistakes(mistakes, setting, end, message):
     """)
     assert message in found
     assert "model.ini:2" in found
+
+
+def test_dice_is_refused_in_an_ensemble_too(mistakes):
+    assert "cannot weigh" in mistakes("""
+        [Model] | loss = dice | class_weight = 1, 2, 9
+        [net] | type = fully_connected | input_shape = 2 | unit = 3 | activation = softmax
+        ensemble = 2
+    """)

@@ -3,6 +3,7 @@ import torch
 from sklearn.metrics import f1_score
 from torch.nn.functional import cross_entropy, one_hot
 
+from trainer.api import TrainerWarning
 from trainer_layers.losses.rare_classes import Dice, Focal
 
 DENSE = "[net] | type = fully_connected | input_shape = 1:2:3 | unit = 4"
@@ -114,3 +115,29 @@ def test_an_activation_stays_for_its_other_readers(blueprint):
 )
 def test_mistakes(mistakes, config, message):
     assert message in mistakes(config)
+
+
+@pytest.mark.parametrize("loss", ["focal", "dice"])
+@pytest.mark.parametrize(
+    "between",
+    [
+        "flatten = true",
+        "distribute = true",
+        "distribute = true | flatten = true",
+        "dropout = 0.1",
+        "[moved] | type = permute | direction = 1, 3, 2",
+        "[both] | type = concat | input_layers = net, net",
+    ],
+)
+def test_probabilities_are_not_read_as_logits(mistakes, blueprint, loss, between):
+    end = f"{between} | [end] | type = {loss}"
+    squashed, message = f"{DENSE} | activation = softmax | {end}", 'over the softmax of "net"'
+    assert message in mistakes(squashed)
+    with pytest.warns(TrainerWarning, match=message):
+        blueprint(f"{squashed} | predicts = softmax")
+    assert not blueprint(f"{DENSE} | {end}").warnings
+
+
+def test_a_sigmoid_further_back_is_no_mistake(blueprint):
+    head = "[head] | type = fully_connected | unit = 2 | flatten = true | [end] | type = focal"
+    assert not blueprint(f"{DENSE} | activation = sigmoid | {head}").warnings
