@@ -16,6 +16,7 @@ class Ema(Callback):
     """Keeps a moving average of the weights, which validation and the result use."""
 
     name = "ema"
+    changes_weights_in_steps = False
     gives_way = True
 
     decay: float = Field(

@@ -15,6 +15,7 @@ class TensorBoard(Callback):
     """Writes each epoch's figures to `tensorboard/` in the run folder. Needs its extra."""
 
     name = "tensorboard"
+    changes_weights_in_steps = False
     gives_way = ("steps",)
 
     steps: bool = Field(False, description="Also log the loss and the rate of each update.")

@@ -19,6 +19,19 @@ def test_a_stored_run_with_a_backbone_predicts_without_that_file():
     np.testing.assert_allclose(model.predict(STORED / "v1.csv"), recorded["predictions"], atol=1e-6)
 
 
+def test_a_run_of_format_2_predicts_the_same_and_resumes_within_its_epoch(tmp_path):
+    run, table = shutil.copytree(STORED / "v2", tmp_path / "run"), STORED / "v2.csv"
+    recorded = json.loads((STORED / "v2.json").read_text())
+    model = trainer.load(run, overrides={"train_set.path": table}, strict=True)
+    assert model.predict(table)["y"].ravel() == pytest.approx(recorded["predictions"], abs=1e-5)
+
+    losses = model.fit(out=run, resume=True, quiet=True).train_loss
+
+    assert losses == pytest.approx(recorded["resumed_losses"], 1e-5)
+    predictions = model.predict(table)["y"].ravel()
+    assert predictions == pytest.approx(recorded["resumed_predictions"], abs=1e-5)
+
+
 def test_a_moved_run_predicts_without_its_config_and_data(job):
     model = job.load()
     model.fit(out=job.out, quiet=True)
