@@ -134,7 +134,7 @@ def _on_logits(loss: Node, graph: Graph, context: Context) -> Graph:
         graph = graph.substitute({loss.name: [loss]})
         is_used = graph.readers(source.name) or source.ref in graph.outputs
         return graph if is_used else graph.substitute({source.name: []})
-    if "loss" in loss.origin.realizers:
+    if "loss" in loss.origin.realizers and not stated:
         raise ConfigError(
             f"loss = {loss.type} needs a softmax or a sigmoid as the last step of each end, "
             f"without flatten or distribute. Or give logits to a section with type = {loss.type}.",
