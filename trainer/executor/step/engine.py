@@ -80,7 +80,8 @@ class Engine:
         mine, heads = self._processes.share(len(batch)), selection.heads
         counts = [head.count(batch) if isinstance(batch, Batch) else len(batch) for head in heads]
         # A process without a sample must still join the exchange, so it runs one at no weight.
-        rows, starts = mine or range(1), (mine or range(1))[:: self._slice_size]
+        rows = mine or range(1)
+        starts = rows[:: self._slice_size]
         means = []
         for start in starts:
             part = batch[start : min(start + self._slice_size, rows.stop)]

@@ -21,10 +21,11 @@ class Groups:
     def __init__(self, blueprint: Blueprint, layers: Layers) -> None:
         self._blueprint, self.optimizer = blueprint, blueprint.settings.optimizer
         self.penalties = Penalties(blueprint, layers)
-        names = {w: name for name, w in reversed(layers.weights().items())}  # A tied one's first.
+        weights = layers.weights()
+        names = {w: name for name, w in reversed(weights.items())}  # A tied one's first.
         self.parameters = {
             name: weight
-            for name, weight in layers.weights().items()
+            for name, weight in weights.items()
             if isinstance(weight, nn.Parameter) and weight.requires_grad and names[weight] == name
         }
         self.clear_gradients()  # A loop of the user's own, or a failed step, may have left some.
@@ -35,7 +36,7 @@ class Groups:
         #: The rate of a group whose share is 1.
         self.rate = _base_rate(self._groups, self.optimizer.learning_rate if self.optimizer else 0)
         self._shares = {id(g): _rate(g) / self.rate if self.rate else 1 for g in self._groups}
-        self._split_by_scale(layers.weights())
+        self._split_by_scale(weights)
         self._weights_of = {
             id(stepper): {w for group in stepper.param_groups for w in group.get("params", names)}
             for stepper in self.steppers
