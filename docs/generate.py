@@ -24,7 +24,7 @@ PAGES = {
     "layers.md": ("Layers", ["layer"]),
     "realizers.md": ("Realizers", ["realizer"]),
     "training.md": ("Optimizers, schedulers and callbacks", ["optimizer", "scheduler", "callback"]),
-    "data.md": ("Data sets and transforms", ["data set", "transform"]),
+    "data.md": ("Data sets, column types and transforms", ["data set", "column type", "transform"]),
     "formats.md": (
         "File formats",
         ["config format", "weight format", "export format", "translation"],

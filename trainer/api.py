@@ -51,6 +51,7 @@ from trainer.origin import Location, Origin
 from trainer.plan.costs import flops
 from trainer.plan.memory import plan_training
 from trainer.plugin.batches import Batch, Transform
+from trainer.plugin.columns import CellForm, ColumnType, TableColumn
 from trainer.plugin.data import Column, DataSet, Port, Samples, Stream
 from trainer.plugin.discovery import discover
 from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
@@ -94,7 +95,9 @@ __all__ = [
     "Blueprint",
     "Body",
     "Callback",
+    "CellForm",
     "Column",
+    "ColumnType",
     "Command",
     "Component",
     "Config",
@@ -149,6 +152,7 @@ __all__ = [
     "Stepper",
     "Steppers",
     "Stream",
+    "TableColumn",
     "TakesMask",
     "Task",
     "TensorSpec",

@@ -1,5 +1,6 @@
 """`trainer describe`: how a config uses a component."""
 
+import re
 import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
@@ -38,7 +39,7 @@ class Describe(Command):
             del kinds[Command.kind]
             print("\n\n".join(_overview(kind, members) for kind, members in kinds.items()))
             return
-        word = normal_name(args.type).removeprefix("callbacks.").removeprefix("augment.")
+        word = re.sub(r"^(callbacks|augment|columns)\.", "", normal_name(args.type))
         components = [component for members in kinds.values() for component in members]
         found = (
             [c for c in components if word in _names(c)]

@@ -10,6 +10,7 @@ from pydantic.fields import FieldInfo
 
 from trainer.api import (
     Callback,
+    ColumnType,
     Component,
     ConfigFormat,
     DataSet,
@@ -88,6 +89,7 @@ def usage(component: type[Component]) -> str:
         DataSet: f"`type = {name}` in `[train_set]`, `[valid_set]` or `[test_set]`.",
         Callback: f"The section `[callbacks.{name}]`.",
         Transform: f"The section `[augment.{name}]`.",
+        ColumnType: f"The section `[columns.{name}]`, beside a layer of `type = columns`.",
         Metric: f"`metrics = {name}` in `[model]`.",
         Extension: "Its keys stand in `[model]`." if component.declared_keys() else "",
         ModelSettings: "The section `[model]`.",

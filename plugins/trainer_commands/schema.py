@@ -9,6 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from trainer.api import (
     Callback,
+    ColumnType,
     Command,
     Component,
     DataSet,
@@ -33,7 +34,11 @@ _TYPED_SECTIONS: Mapping[str, type[Component]] = {
     "scheduler": Scheduler,
     **dict.fromkeys(("train_set", "valid_set", "test_set"), DataSet),
 }
-_NAMED_SECTIONS: Mapping[str, type[Component]] = {"callbacks": Callback, "augment": Transform}
+_NAMED_SECTIONS: Mapping[str, type[Component]] = {
+    "callbacks": Callback,
+    "augment": Transform,
+    "columns": ColumnType,
+}
 _TYPES = {bool: "boolean", int: "integer", float: "number"}
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 _PARAM = {"type": "string", "pattern": r"\$\{.+\}"}

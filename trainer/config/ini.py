@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Iterator
 
 from trainer.config.sections import (
-    AUGMENT,
     CALLBACKS,
     DATA_SECTIONS,
+    NAMED_GROUPS,
     Config,
     Section,
     SectionBuilder,
@@ -69,8 +69,9 @@ def write_ini(config: Config) -> str:
 def _settings_name(name: str, keys: Collection[str]) -> str | None:
     # A section that is a layer, or NNTrainer's kind of block, keeps such a name.
     is_params = name == "params" and "type" not in keys
-    is_transform = name.startswith(f"{AUGMENT}.") and not {"type", "backbone"} & set(keys)
-    if name.startswith(f"{CALLBACKS}.") or is_params or is_transform:
+    group, dot, _ = name.partition(".")
+    is_layer = group != CALLBACKS and {"type", "backbone"} & set(keys)
+    if is_params or (dot and group in NAMED_GROUPS and not is_layer):
         return name
     return _SETTINGS_NAMES.get(name)
 

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from trainer.config.sections import (
-    AUGMENT,
-    CALLBACKS,
+    NAMED_GROUPS,
     SETTINGS_SECTIONS,
     Config,
     Section,
@@ -41,7 +40,7 @@ def apply_overrides(
 def _addressable_sections(config: Config, path: str, location: Location) -> dict[str, Section]:
     """Every section under each of its spellings, and the settings sections that may be added."""
     names = list(SETTINGS_SECTIONS)
-    if path.startswith((f"{CALLBACKS}.", f"{AUGMENT}.")):
+    if path.startswith(tuple(f"{group}." for group in NAMED_GROUPS)):
         names.append(".".join(path.split(".")[:2]))
     absent = {name: Section(name, {}, Origin(name, location)) for name in names}
     settings = {**absent, **config.settings}

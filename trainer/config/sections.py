@@ -11,7 +11,7 @@ from trainer.origin import Location, Origin
 DATA_SECTIONS = ("train_set", "valid_set", "test_set")
 SETTINGS_SECTIONS = ("params", "model", "optimizer", "scheduler", *DATA_SECTIONS)
 #: Sections that are written `[GROUP.NAME]`.
-CALLBACKS, AUGMENT = "callbacks", "augment"
+NAMED_GROUPS = CALLBACKS, AUGMENT, COLUMNS = "callbacks", "augment", "columns"
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from typing import Any
 import tomli
 
 from trainer.config.sections import (
-    AUGMENT,
-    CALLBACKS,
+    NAMED_GROUPS,
     SETTINGS_SECTIONS,
     Config,
     Section,
@@ -49,7 +48,7 @@ def read_toml(text: str, file: Location, diagnostics: Diagnostics) -> Config:
     for path, table in _tables(document):
         group, name = path[0].lower(), normal_name(path[-1])
         is_layer = group == "layers" and len(path) == 2
-        name = f"{group}.{name}" if group in (CALLBACKS, AUGMENT) else name
+        name = f"{group}.{name}" if group in NAMED_GROUPS else name
         sections = layers if is_layer else settings
         origin = Origin("", locate(path))
         if not isinstance(table, dict):
@@ -83,7 +82,7 @@ def write_toml(config: Config) -> str:
 
 def _tables(document: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
     for name, table in document.items():
-        if name.lower() in ("layers", CALLBACKS, AUGMENT) and isinstance(table, dict):
+        if name.lower() in ("layers", *NAMED_GROUPS) and isinstance(table, dict):
             yield from (((name, inner), value) for inner, value in table.items())
         else:
             yield (name,), table

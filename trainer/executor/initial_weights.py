@@ -38,7 +38,12 @@ def start_model(
             f"{run.path} has no {run.weights.name}. "
             f"Train its config with --resume --out {run.path}."
         )
-    model = Model(blueprint, Preprocessing.read(run.preprocessing) if run else None)
+    learnt = Preprocessing.read(run.preprocessing) if run else None
+    if blueprint.awaits_data and weights and weights.is_dir() and not partial:
+        # Weights for columns mean nothing without the bins and categories that they were made for.
+        learnt = Preprocessing.read(RunFolder(weights).preprocessing)
+        blueprint = blueprint.fitted_to(learnt.fitted)
+    model = Model(blueprint, learnt)
     source = weights or (run and run.path)
     if run and weights and partial:
         _assign_all(model, _read(run.path, blueprint).tensors, run.path, partial=True)
@@ -124,7 +129,7 @@ def _read(path: Path, blueprint: Blueprint) -> Weights:
 
 
 def _load_pretrained(model: Model) -> None:
-    blueprint, registry, weights = model.blueprint, model.blueprint.registry, model.weights
+    blueprint, registry, weights = model.blueprint, model.blueprint.registry, model.layers.weights()
 
     @cache
     def tensors_in(path: Path, config: Path) -> Mapping[str, Tensor]:

@@ -41,8 +41,8 @@ PathLike = str | os.PathLike[str]
 class Model:
     """Made by `trainer.load`.
 
-    Data is given as an array, a dict of arrays by section name, a `DataFrame`, a torch `Dataset` or
-    `IterableDataset` of `(inputs, labels)` items, or the path of a data file.
+    Data is given as an array, a dict of arrays by section name, a `DataFrame` or records, a torch
+    `Dataset` or `IterableDataset` of `(inputs, labels)` items, or the path of a data file.
     """
 
     def __init__(self, blueprint: Blueprint, learnt: Preprocessing | None = None) -> None:
@@ -51,7 +51,9 @@ class Model:
         #: The torch module of each node.
         self.layers = Layers(blueprint, choose_device(blueprint))
         #: The config's data, and what was learnt from it.
-        self.data = Data(blueprint, self.layers.device, learnt)
+        self.data = Data(
+            blueprint, self.layers.device, learnt, self._rebuild if blueprint.awaits_data else None
+        )
         #: The optimizer state and counters that a weight file brought for the next `fit`.
         self.starting_point = Weights({})
         #: The file or run that was named as `weights`, until the next `fit`.
@@ -59,17 +61,18 @@ class Model:
         #: The epochs and updates of the last `fit`.
         self.trained = (0, 0)
         self._networks: dict[str, tuple[Preprocessing, Network]] = {}
-        for node in blueprint.graph.walk():
-            self.layers.module_for(node)
+        self.layers.build_all()
 
     @property
     def module(self) -> nn.Module:
         """The model as a plain module that shares its weights, preprocessing included."""
+        self._complete()
         return self._network("plain", self.blueprint)
 
     @property
     def weights(self) -> dict[str, Tensor]:
         """The live tensors by name, such as `conv1.weight`. A shared weight is there once."""
+        self._complete()
         return {name: weight.detach() for name, weight in self.layers.weights().items()}
 
     @property
@@ -80,6 +83,7 @@ class Model:
     @property
     def edges(self) -> tuple[list[Inlet], list[Outlet]]:
         """For each input and output, the module between the user's arrays and the layers."""
+        self._complete()
         arguments = self.blueprint, self.data.preprocessing()
         return list(inlets(*arguments).values()), outlets(*arguments)
 
@@ -114,12 +118,13 @@ class Model:
         if self._module_has_hooks():
             warn("fit does not call model.module itself, so only hooks on its layers run.")
         refuse_untrainable(self.blueprint, has_data=x is not None or y is not None)
-        with in_float32(), self.layers.blaming():
+        with in_float32():
             train, valid = self.data.to_train_on(x, y, sample_weight)
             if validation is not None:
                 valid = self.data.given(validation)
             folder = None if out is None else Path(out)
-            history, self.trained = fit(self, train, valid, folder, resume=resume, quiet=quiet)
+            with self.layers.blaming():
+                history, self.trained = fit(self, train, valid, folder, resume=resume, quiet=quiet)
         self.starting_point, self.weights_from = Weights({}), None
         return history
 
@@ -152,6 +157,7 @@ class Model:
     @in_float32()
     def export(self, path: PathLike, **options: Any) -> None:
         """Write the format that the suffix names. `options` are those of `trainer export`."""
+        self._complete()
         file_format, model = self.blueprint.registry.for_file(ExportFormat, Path(path)), self
         if any(node.reparametrizations for node in self.blueprint.graph.walk()):
             model = self._copy(
@@ -168,10 +174,25 @@ class Model:
             realize: Apply the export stage's realizers, such as the folding of batch norm.
         """
         self._require_outputs()
+        self._complete()
         blueprint = self.blueprint.with_model_settings(device="cpu", **settings)
         blueprint, weights = merged(blueprint, self.layers)
         blueprint = blueprint.specialize("export", weights) if realize else blueprint
         return self._copy(blueprint.for_prediction, weights)
+
+    def _complete(self) -> None:
+        if self.blueprint.awaits_data:
+            self.data.preprocessing()
+
+    def _rebuild(self, blueprint: Blueprint) -> None:
+        """Layers that the data has not changed keep their weights, which may have been loaded."""
+        before, weights = self.blueprint.graph, self.layers.weights()
+        shapes = {node.weight_key: node.weight_shapes for node in before.walk()}
+        self.blueprint, self.layers = blueprint, Layers(blueprint, self.layers.device)
+        self.layers.build_all()
+        same = (n for n in blueprint.graph.walk() if shapes.get(n.weight_key) == n.weight_shapes)
+        names = (f"{node.weight_key}.{name}" for node in same for name in node.weight_shapes)
+        self.layers.assign({name: weights[name].detach() for name in names})
 
     def _copy(self, blueprint: Blueprint, weights: dict[str, Tensor]) -> "Model":
         copy = Model(blueprint, self.data.preprocessing())

@@ -153,6 +153,10 @@ class InputLayer(Layer):
         """What the data is given to it as. Only `float32` is scaled or standardized."""
         return "float32"
 
+    def sample_is_raw(self) -> bool:
+        """Whether it is given floats as they are: never scaled, and NaN for a missing one."""
+        return False
+
     def sample_padding(self) -> float | None:
         """For sequences of varying length, the value that fills the steps after a sample's end.
 

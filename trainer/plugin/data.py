@@ -16,6 +16,7 @@ from trainer.graph.layers import Task
 from trainer.graph.node import Ref
 from trainer.graph.specs import TensorSpec
 from trainer.lazy import lazy_module
+from trainer.plugin.columns import TableColumn
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -45,6 +46,8 @@ class Port:
     dtype: str = "float32"
     #: For an input, the value that pads shorter sequences. For a label, one that does not count.
     padding: float | None = None
+    #: Whether an input takes floats as they are, with NaN for a missing one.
+    raw: bool = False
 
 
 class Column(Protocol):
@@ -158,11 +161,15 @@ class DataSet(Component):
         """Open the data. Raise `DataError` if it is wrong."""
 
     def read_frame(self, frame: Any, request: DataRequest[Any]) -> Samples | None:
-        """A pandas or Polars `DataFrame`, read as this kind's files are.
+        """A `DataFrame`, an Arrow table or records, read as this kind's files are.
 
         With `None`, its values are taken as an array.
         """
         return None
+
+    def table_columns(self, request: DataRequest[Any]) -> Sequence[TableColumn]:
+        """If it is a table: where each column enters the model, going by `request.fitted`."""
+        return ()
 
     def split(
         self, count: int, classes: NDArray[Any] | None = None

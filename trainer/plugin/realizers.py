@@ -11,6 +11,7 @@ from trainer.config.component import Component
 from trainer.graph.graph import Graph, Node
 from trainer.graph.layers import Layer
 from trainer.graph.specs import Specs
+from trainer.plugin.columns import ColumnType
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,6 +30,16 @@ class Context(Protocol):
     @property
     def weights(self) -> MutableMapping[str, Tensor]:
         """In the export stage, the weights by name. Replace tensors; don't change them."""
+
+    @property
+    def fitted(self) -> Mapping[str, Any] | None:
+        """What the training set has learnt. With `None`, the config is realized again once it has.
+
+        Only the model's inputs and the shapes of weights may depend on it.
+        """
+
+    def column_type(self, name: str) -> ColumnType:
+        """The column type of that name, with the keys of its section."""
 
     def warn(self, message: str, key: str | None = None) -> None:
         """Report something doubtful. It is an error under `--strict`."""

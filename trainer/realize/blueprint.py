@@ -57,6 +57,8 @@ class Blueprint:
     notes: Sequence[Problem]
     #: In a variant, the model's own names: of the inputs by node, and of the graph's outputs.
     port_names: tuple[Mapping[str, str], Sequence[str]] | None = None
+    #: Whether stand-ins hold the place of layers that the training set has yet to shape.
+    awaits_data: bool = False
 
     @property
     def graph(self) -> Graph:
@@ -119,6 +121,12 @@ class Blueprint:
             for node in self.graph
         )
         return self.with_graph(self.graph.with_nodes(nodes))
+
+    def fitted_to(self, fitted: Mapping[str, Any] | None) -> "Blueprint":
+        """If it awaits data, the model for what its training set has learnt."""
+        if not (self.awaits_data and fitted):
+            return self
+        return make_blueprint(self.config, self.registry, Diagnostics(), None, self.kept, fitted)
 
     def with_graph(self, graph: Graph) -> "Blueprint":
         """A variant. Its ports keep their names, even where their nodes were optimized away."""
@@ -186,13 +194,14 @@ def make_blueprint(
     diagnostics: Diagnostics,
     overrides: Mapping[str, Any] | None = None,
     kept: Mapping[str, str] | None = None,
+    fitted: Mapping[str, Any] | None = None,
 ) -> Blueprint:
     """Check and realize a config. Raises one `ConfigError` with every mistake in it."""
     config = apply_overrides(config, overrides or {}, diagnostics)
     config = reading.rewrite_sections(substitute_params(config, diagnostics), registry, diagnostics)
     kept = dict(kept or {})
-    passes = plan_passes(registry, _components_in_use(config, registry, kept))
-    workspace = Workspace(registry, diagnostics, passes, kept=kept)
+    passes = plan_passes(registry, _components_in_use(config, registry, kept, fitted))
+    workspace = Workspace(registry, diagnostics, passes, kept=kept, fitted=fitted)
     settings, graphs = _realize(config, workspace)
     graph = graphs["expand"]
     check_placement(graph, diagnostics)
@@ -204,7 +213,8 @@ def make_blueprint(
 
     used = frozenset(workspace.used)
     blueprint = Blueprint(
-        config, registry, settings, graphs, workspace.changes, workspace.kept, used, (), ()
+        *(config, registry, settings, graphs, workspace.changes, workspace.kept, used, (), ()),
+        awaits_data=workspace.needs_fitted and not fitted,
     )
     _check_training(blueprint, diagnostics)
     for extension in settings.extensions:
@@ -221,6 +231,7 @@ def _computes_alike(node: Node, other: Node | None) -> bool:
 def _realize(config: Config, workspace: Workspace) -> tuple[Settings, dict[str, Graph]]:
     settings = read_settings(config, workspace)
     workspace.graph_realizers = settings.graph_realizers
+    workspace.column_types = settings.column_types
     workspace.model_section = config.section("model").origin
     graphs = {"read": reading.graph_of(config.layers.values(), workspace.diagnostics)}
     graphs["assemble"] = stages.assemble(graphs["read"], workspace)
@@ -229,7 +240,7 @@ def _realize(config: Config, workspace: Workspace) -> tuple[Settings, dict[str, 
 
 
 def _components_in_use(
-    config: Config, registry: Registry, kept: dict[str, str]
+    config: Config, registry: Registry, kept: dict[str, str], fitted: Mapping[str, Any] | None
 ) -> Collection[type[Component]] | None:
     """Found by a trial, if an outsider's realizer could move others by merely being installed."""
     if not outsiders_shape_order(registry):
@@ -238,7 +249,7 @@ def _components_in_use(
         passes = plan_passes(registry)
     except ConfigError:  # It is reported later, if it is among the plugins in use.
         passes = plan_passes(registry, heed_outsiders=False)
-    trial = Workspace(registry, Diagnostics(), passes, kept=kept)
+    trial = Workspace(registry, Diagnostics(), passes, kept=kept, fitted=fitted)
     try:
         _realize(config, trial)
     except ConfigError:

@@ -23,7 +23,8 @@ def predicts(node: Node) -> bool:
 def input_port(name: str, node: Node, channels_last: bool) -> Port:
     layer = node.layer
     assert isinstance(layer, InputLayer)
-    shape, details = layer.sample_shape(), (layer.sample_dtype(), layer.sample_padding())
+    shape = layer.sample_shape()
+    details = layer.sample_dtype(), layer.sample_padding(), layer.sample_is_raw()
     image = channels_last and len(shape) >= 3 and shape[-3:-1] != (1, 1)
     image = image and (details[1] is None or len(shape) > 3)  # A padded `1:T:F` is no image.
     shape = _channels_last(shape) if image else shape

@@ -7,9 +7,10 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import ByteSize, Field
 
 from trainer.config.component import Component
-from trainer.config.sections import AUGMENT, CALLBACKS, DATA_SECTIONS, Config, Section, normal_name
+from trainer.config.sections import DATA_SECTIONS, NAMED_GROUPS, Config, Section, normal_name
 from trainer.errors import listing, suggest
 from trainer.plugin.batches import Transform
+from trainer.plugin.columns import ColumnType
 from trainer.plugin.data import DataSet
 from trainer.plugin.fields import Count, Name
 from trainer.plugin.formats import Extension
@@ -29,7 +30,9 @@ TYPED_SECTIONS: Mapping[str, type[Component]] = {
     **dict.fromkeys(DATA_SECTIONS, DataSet),
 }
 #: Those that have a component's name after a dot.
-NAMED_SECTIONS: Mapping[str, type[Component]] = {CALLBACKS: Callback, AUGMENT: Transform}
+NAMED_SECTIONS: Mapping[str, type[Component]] = dict(
+    zip(NAMED_GROUPS, (Callback, Transform, ColumnType), strict=True)
+)
 
 
 class ModelSettings(Component):
@@ -85,6 +88,8 @@ class Settings:
     extensions: Sequence[Extension]
     graph_realizers: Mapping[type[GraphRealizer], GraphRealizer]
     transforms: Sequence[Transform] = ()
+    #: Those that have a section. Any other has its defaults.
+    column_types: Sequence[ColumnType] = ()
 
     @property
     def all_callbacks(self) -> list[Callback]:
@@ -124,7 +129,7 @@ def read_settings(config: Config, workspace: Workspace) -> Settings:
         typed.get("scheduler"),
         data_sets,
         [metric for component in metrics for metric in parse(component)],
-        _read_named(CALLBACKS, Callback, config, workspace),
+        _read_named(Callback, config, workspace),
         [parsed for component in registry.components(Extension) for parsed in parse(component)],
         {
             component: parsed
@@ -132,7 +137,8 @@ def read_settings(config: Config, workspace: Workspace) -> Settings:
             if component in shares or not component.declared_keys()
             for parsed in parse(component)
         },
-        _read_named(AUGMENT, Transform, config, workspace),
+        _read_named(Transform, config, workspace),
+        _read_named(ColumnType, config, workspace),
     )
 
 
@@ -200,10 +206,10 @@ def _typed(section: Section, base: type[C], workspace: Workspace) -> C | None:
     return None
 
 
-def _read_named(group: str, base: type[C], config: Config, workspace: Workspace) -> list[C]:
+def _read_named(base: type[C], config: Config, workspace: Workspace) -> list[C]:
     components = []
     for name, section in config.settings.items():
-        if name.startswith(f"{group}."):
+        if NAMED_SECTIONS.get(name.partition(".")[0]) is base:
             with workspace.diagnostics.catching(section.origin):
                 component = workspace.registry.get(base, name.partition(".")[2])
                 components.append(workspace.parse(component, section.values, section.origin))

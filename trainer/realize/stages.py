@@ -17,6 +17,7 @@ from trainer.graph.layers import Layer
 from trainer.graph.specs import Specs
 from trainer.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from trainer.origin import Location, Origin
+from trainer.plugin.columns import ColumnType
 from trainer.plugin.realizers import GraphRealizer, Realizer, Stage
 from trainer.realize import checking, reading
 from trainer.realize.rewriting import UnknownInputs, apply_realizer, mark_generated, next_realizer
@@ -158,6 +159,16 @@ class RealizerContext:
     @property
     def weights(self) -> MutableMapping[str, Any]:
         return self.workspace.weights
+
+    @property
+    def fitted(self) -> Mapping[str, Any] | None:
+        self.workspace.needs_fitted = True
+        return self.workspace.fitted
+
+    def column_type(self, name: str) -> ColumnType:
+        kind = self.workspace.registry.get(ColumnType, name)
+        self.workspace.used.add(kind)
+        return next((t for t in self.workspace.column_types if t.name == name), kind.parse({}))
 
     def warn(self, message: str, key: str | None = None) -> None:
         self.workspace.diagnostics.warn(message, self.origin, key)

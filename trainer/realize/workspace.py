@@ -14,6 +14,7 @@ from trainer.diagnostics import Diagnostics
 from trainer.graph.graph import Graph, Node
 from trainer.limits import MAX_NODES
 from trainer.origin import Origin
+from trainer.plugin.columns import ColumnType
 from trainer.plugin.realizers import GraphRealizer, Stage
 from trainer.plugin.registry import Registry
 from trainer.realize.order import Pass
@@ -41,6 +42,10 @@ class Workspace:
     #: Included files and the like, by name. A run folder stores them.
     kept: dict[str, str] = field(default_factory=dict)
     weights: MutableMapping[str, Any] = field(default_factory=dict)
+    #: What the training set has learnt, and whether a realizer has asked for it.
+    fitted: Mapping[str, Any] | None = None
+    needs_fitted: bool = False
+    column_types: Sequence[ColumnType] = ()
     used: set[type[Component]] = field(default_factory=set)
     changes: list[Change] = field(default_factory=list)
     #: Nodes whose mistake has been reported. Nothing more is said about them.

@@ -14,6 +14,7 @@ from trainer.realize.blueprint import Blueprint, make_blueprint
 from trainer.realize.reading import parse_config, read_text
 from trainer.runs import graph_record
 from trainer.runs.folder import Manifest, RunFolder, reading_stored
+from trainer.runs.preprocessing import Preprocessing
 
 
 def load_blueprint(
@@ -32,8 +33,10 @@ def load_blueprint(
             return make_blueprint(config, registry, diagnostics, overrides)
         config = read_config(folder.config, registry, diagnostics, manifest.config_folder)
         blueprint = make_blueprint(config, registry, diagnostics, overrides, manifest.kept)
+        fitted = Preprocessing.read(folder.preprocessing).fitted if blueprint.awaits_data else None
+        blueprint = blueprint.fitted_to(fitted)
         if (changes := _changes_since(folder, blueprint)) and overrides:
-            as_stored = make_blueprint(config, registry, Diagnostics(), None, manifest.kept)
+            as_stored = make_blueprint(config, registry, Diagnostics(), None, manifest.kept, fitted)
             changes = _changes_since(folder, as_stored)
         if changes:
             diagnostics.warn(

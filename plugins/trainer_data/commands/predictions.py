@@ -15,7 +15,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from trainer.api import Loss, Node, Task, atomic_path
-from trainer_data.sets.table_labels import stored_classes
+from trainer_data.sets.tables.labels import stored_classes
 
 if TYPE_CHECKING:
     from trainer.api import Model

@@ -15,7 +15,7 @@ from trainer_data.encoders.cells import Array, Cells
 from trainer_data.readers import images
 from trainer_data.readers.tables import open_table
 from trainer_data.sets.kinds import Csv, Dir
-from trainer_data.sets.table_rows import Selection, feature_columns
+from trainer_data.sets.tables.rows import Selection, feature_columns
 
 _COMMON_KEYS = {"validation_split": 0.2, "standardize": True}
 #: More different numbers than this are amounts, and not classes or categories.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from trainer_data.readers.tables import column_key
+from trainer_data.readers.names import column_key
 
 
 def column_names(frame: Any) -> list[Any]:

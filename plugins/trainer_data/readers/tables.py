@@ -1,6 +1,5 @@
 """Opens a table: its columns by name, and the line that each row came from."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import pyarrow.parquet
 
 from trainer.api import DataError, listing, suggest, warn
 from trainer_data.readers.delimited import DelimitedText
+from trainer_data.readers.names import column_key
 from trainer_data.readers.table_file import TableFile
 
 _PARQUET_MAGIC = b"PAR1"
@@ -124,8 +124,3 @@ def _read_parquet(path: Path, content: bytes) -> pa.Table:
         return pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{path} is not a whole Parquet file: {error}") from None
-
-
-def column_key(name: str) -> str:
-    """What the spellings of one name have in common."""
-    return "".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())

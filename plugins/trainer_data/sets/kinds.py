@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 from trainer.api import DataRequest, DataSet, Field, Samples, lazy_module
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES
-from trainer_data.sets.table_options import TableOptions
+from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from trainer_data.sets import array_samples, frame_samples, image_samples, table_samples
+    from trainer_data.sets import array_samples, image_samples
+    from trainer_data.sets.tables import frames as frame_samples
+    from trainer_data.sets.tables import samples as table_samples
 else:
     array_samples = lazy_module("trainer_data.sets.array_samples")
-    frame_samples = lazy_module("trainer_data.sets.frame_samples")
+    frame_samples = lazy_module("trainer_data.sets.tables.frames")
     image_samples = lazy_module("trainer_data.sets.image_samples")
-    table_samples = lazy_module("trainer_data.sets.table_samples")
+    table_samples = lazy_module("trainer_data.sets.tables.samples")
 
 
 class Csv(TableOptions):

@@ -67,6 +67,8 @@ def input_column(column: Column, port: Port) -> TensorColumn:
     def convert(values: Array) -> Array:
         if port.dtype != "float32":
             return _exactly(values, what, port.shape, port.dtype)
+        if port.raw:
+            return _numeric(values, what, port.shape).astype(np.float32, copy=False)
         # A layer that makes integers may be given ids, whose last digits float32 has no room for.
         if port.spec.dtype.startswith("int") and _are_wide_integers(np.asarray(values)):
             return _exactly(values, what, port.shape, "int64")

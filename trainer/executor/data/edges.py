@@ -35,7 +35,7 @@ class Inlet(_Edge):
 
     def __init__(self, port: Port, moments: Moments | None = None, scale: float = 1) -> None:
         super().__init__(port, moments)
-        self.scale = scale if port.dtype == "float32" else 1
+        self.scale = scale if is_scaled(port) else 1
 
     def forward(self, x: Tensor) -> Tensor:
         if self.port.channels_last:
@@ -58,6 +58,10 @@ class Outlet(_Edge):
     def forward(self, x: Tensor) -> Tensor:
         x = self.in_own_units(x)
         return x.movedim(-3, -1) if self.port.channels_last else x.reshape(-1, *self.port.shape)
+
+
+def is_scaled(port: Port) -> bool:
+    return port.dtype == "float32" and not port.raw
 
 
 def inlets(blueprint: Blueprint, preprocessing: Preprocessing) -> dict[Ref, Inlet]:

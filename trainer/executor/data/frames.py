@@ -1,6 +1,6 @@
 """Keeps the columns of a `DataFrame` in the order that the model was trained on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from trainer.errors import DataError, listing
@@ -12,6 +12,15 @@ Columns = Mapping[str, Sequence[str]]
 def is_frame(given: Any) -> bool:
     """Whether it is a table with named columns, as pandas, Polars and Arrow have."""
     return hasattr(given, "columns") and not isinstance(given, Mapping) and hasattr(given, "shape")
+
+
+def are_records(given: Any, inputs: Collection[str]) -> bool:
+    """Rows as dicts or as a structured array, or a dict whose keys are not the model's inputs."""
+    if isinstance(given, Mapping):
+        return not {str(name).lower() for name in given} <= set(inputs)
+    if isinstance(given, list | tuple):
+        return bool(given) and isinstance(given[0], Mapping)
+    return bool(getattr(getattr(given, "dtype", None), "names", None))
 
 
 def column_names(x: Any, y: Any) -> Columns:

@@ -1,7 +1,7 @@
 """A model's data: opened when it is needed, and read the way the training rows were."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from trainer.executor.data.feed import Feed, make_feed
 from trainer.executor.data.streams import StreamStart, opened
 from trainer.executor.runtime.faults import blaming
 from trainer.origin import Origin
+from trainer.plugin.columns import TableColumn
 from trainer.plugin.data import DataRequest, DataSet, Port, Samples, Stream
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Preprocessing
@@ -26,9 +27,14 @@ from trainer.runs.preprocessing import Preprocessing
 
 class Data:
     def __init__(
-        self, blueprint: Blueprint, device: torch.device, learnt: Preprocessing | None
+        self,
+        blueprint: Blueprint,
+        device: torch.device,
+        learnt: Preprocessing | None,
+        rebuild: Callable[[Blueprint], None] | None = None,
     ) -> None:
-        self._blueprint, self._device = blueprint, device
+        """`rebuild` is given the blueprint that the training set makes of one that awaits data."""
+        self._blueprint, self._device, self._rebuild = blueprint, device, rebuild
         self._sets = blueprint.settings.data_sets
         self._train_set = self._sets.get("train_set")
         #: `None` until training data has been seen.
@@ -39,16 +45,26 @@ class Data:
         return list(self._blueprint.labels)
 
     def preprocessing(self) -> Preprocessing:
-        """What predicting needs. The training set is opened only if it has to be standardized."""
-        if self.learnt is None and self._train_set and self._train_set.standardize:
+        """What predicting needs. The training set is opened only if the model depends on it."""
+        if self.learnt is None and self._is_essential:
             self.for_training()
         return self.learnt or Preprocessing()
+
+    def table_columns(self) -> Sequence[TableColumn]:
+        """Where each column enters the model, if it is trained on a table."""
+        self._learn_if_possible()
+        own = self._train_set
+        return own.table_columns(self._request(own, labelled=False)) if own else ()
 
     def for_training(self, samples: Samples | None = None) -> tuple[Feed, Feed | None]:
         """The training rows and the validation rows, of `samples` or else of the config."""
         train_set, from_config = self._train_set, samples is None
         with self._about("train_set" if from_config else None):
             samples = samples or self._read(self._require("train_set"), "train_set")
+            if self._rebuild and samples.fitted:
+                self._blueprint = self._blueprint.fitted_to(samples.fitted)
+                self._rebuild(self._blueprint)
+                self._rebuild = None
             feed = self.feed(samples)
             train, valid = samples.split or self._split(feed)
         train_feed = feed if feed.stream else feed.only(train)
@@ -141,6 +157,8 @@ class Data:
         return self._read(reader.of(path), None, labelled=labelled)
 
     def feed(self, samples: Samples, *, labelled: bool = True) -> Feed:
+        if self._blueprint.awaits_data:
+            raise DataError("this model is shaped by a table's columns, and has not seen one yet.")
         arguments = self._blueprint, self._device, labelled
         feed = make_feed(samples, *arguments)
         if not isinstance(samples, StreamStart):
@@ -165,6 +183,7 @@ class Data:
         learnt = self.learnt or Preprocessing()
         x, y = frames.in_order(x, y, learnt.frame_columns)
         by_position = learnt.frame_columns or (training and y is not None and not learnt.fitted)
+        by_position = by_position and not self._blueprint.awaits_data
         samples = None if by_position else self._read_frame(x, labelled and y is None, training)
         if samples and y is not None:
             samples = replace(samples, labels=as_arrays(y))
@@ -172,11 +191,11 @@ class Data:
         return samples if weights is None else replace(samples, weights=as_arrays(weights))
 
     def _read_frame(self, x: Any, labelled: bool, training: bool) -> Samples | None:
-        """If `x` is a `DataFrame`, and the config's kind of data has named columns."""
+        """If `x` is a table, and the config's kind of data has named columns."""
         own, names = next(iter(self._sets.values()), None), [p.name for p in self._blueprint.inputs]
         if isinstance(x, Mapping) and [str(name).lower() for name in x] == names[:1] == names:
             (x,) = x.values()
-        if own is None or not frames.is_frame(x):
+        if own is None or not (frames.is_frame(x) or frames.are_records(x, names)):
             return None
         if not training:
             self._learn_if_possible()
@@ -193,13 +212,17 @@ class Data:
             len(feed), statistics.known_classes(feed, self.labelled_outputs)
         )
 
+    @property
+    def _is_essential(self) -> bool:
+        return self._blueprint.awaits_data or bool(self._train_set and self._train_set.standardize)
+
     def _learn_if_possible(self) -> None:
         """Columns and class names come from the training set, but a model predicts without it."""
         if self.learnt is None and self._train_set and self._train_set.learns:
             try:
                 self.for_training()
             except DataError as error:
-                if self._train_set.standardize:
+                if self._is_essential:
                     raise
                 warn(f"going on without the training set's columns and class names: {error}")
 

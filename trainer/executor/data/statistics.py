@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from trainer.executor.data.columns import Array, holds_class_numbers
-from trainer.executor.data.edges import Inlet, inlets
+from trainer.executor.data.edges import Inlet, inlets, is_scaled
 from trainer.executor.data.feed import Feed
 from trainer.executor.data.padding import along_steps, real_steps
 from trainer.graph.layers import Loss, Task
@@ -60,7 +60,7 @@ def learn(
     values = [p for p in labels if tasks[p.name] == "values" and p.dtype == "float32"]
     return replace(
         learnt,
-        inputs={p.name: _input_moments(feed, p, samples) for p in inputs if p.dtype == "float32"},
+        inputs={p.name: _input_moments(feed, p, samples) for p in inputs if is_scaled(p)},
         outputs={p.name: _listed(*_moments(_labels(feed, p), _feature_axis(p))) for p in values},
     )
 

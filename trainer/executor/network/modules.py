@@ -44,6 +44,10 @@ class Layers:
     def on_cpu(self) -> bool:
         return self.device.type == "cpu"
 
+    def build_all(self) -> None:
+        for node in self._blueprint.graph.walk():
+            self.module_for(node)
+
     def module_for(self, node: Node) -> nn.Module:
         variants = self._built.get(node.name, [])
         for built in variants:

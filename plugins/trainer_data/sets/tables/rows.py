@@ -9,7 +9,7 @@ from trainer.api import ConfigError, DataError, listing, warn
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
 from trainer_data.readers.tables import Table
-from trainer_data.sets.table_options import TableOptions
+from trainer_data.sets.tables.options import TableOptions
 
 
 class SampleWeights:

@@ -1,17 +1,14 @@
-"""The keys of a table."""
+"""The keys that say what a table's columns and rows are for."""
 
-import io
-from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import model_validator
 
-from trainer.api import Count, DataSet, Field
-from trainer_data.readers.table_file import TableFile
+from trainer.api import Count, Field
+from trainer_data.sets.tables.file_options import FileOptions
 
 
-class TableOptions(DataSet):
-    path: Path = Field(description="The table.")
+class TableOptions(FileOptions):
     label: tuple[str, ...] = Field(
         (),
         description="The column to predict, one for each unit of the output, or one for each of "
@@ -27,10 +24,28 @@ class TableOptions(DataSet):
     categorical: tuple[str, ...] = Field(
         (), description="Columns that are categories even though they hold numbers."
     )
+    dates: tuple[str, ...] = Field((), description="Columns that are dates or times.")
+    date_order: Literal["day_first", "month_first"] | None = Field(
+        None, description="What `03/04/2024` means. By default, what the other dates show."
+    )
+    id: str | None = Field(
+        None,
+        description="The column that names each row. It is no feature, and `predict` copies it.",
+    )
+    group: str | None = Field(
+        None,
+        description="`validation_split` keeps rows with one value of this column together. It is "
+        "no feature, unless `features` names it.",
+    )
+    time: str | None = Field(
+        None, description="`validation_split` holds back the rows that are latest by this column."
+    )
     missing: Literal["error", "mean", "drop"] = Field(
         "error",
         description="What an empty cell does: it stops the run, stands for the column's mean "
-        "over the training rows, or leaves its sample out.",
+        "over the training rows, or leaves its sample out. If it is not set, a layer of "
+        "`type = columns` learns what an empty feature means, and rows without a label are "
+        "left out.",
     )
     window: Count | None = Field(
         None, description="Makes each sample a sequence of this many consecutive rows."
@@ -38,25 +53,6 @@ class TableOptions(DataSet):
     horizon: int = Field(
         1, ge=0, lt=2**31, description="How many rows after a window's last row its label stands."
     )
-    header: bool = Field(
-        True, description="Whether the first row names the columns. If not, they are 1, 2, 3, ..."
-    )
-    separator: Literal["comma", "semicolon", "tab", "bar", "space"] | None = Field(
-        None, description="What stands between cells. By default, what the first rows show."
-    )
-    decimal: Literal["point", "comma"] | None = Field(
-        None, description="The decimal mark. By default, what the numbers show."
-    )
-    encoding: str = Field("utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_text_encoding(cls, encoding: str) -> str:
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except LookupError:
-            raise ValueError("not a known text encoding") from None
-        return encoding
 
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
@@ -64,13 +60,11 @@ class TableOptions(DataSet):
             raise ValueError("use features or ignore, not both")
         if "horizon" in self.model_fields_set and self.window is None:
             raise ValueError("horizon needs a window")
+        if self.group and self.time:
+            raise ValueError("validation follows group or time, not both")
         return self
-
-    @property
-    def file(self) -> TableFile:
-        return TableFile(self.path, self.header, self.separator, self.encoding)
 
     @property
     def other_columns(self) -> list[str]:
         """Those that are named, and not as features."""
-        return [*self.label, *self.ignore, *filter(None, [self.weight])]
+        return [*self.label, *self.ignore, *filter(None, [self.weight, self.id, self.group])]

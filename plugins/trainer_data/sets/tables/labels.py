@@ -9,8 +9,9 @@ from trainer.api import ConfigError, DataError, DataRequest, Port, listing, warn
 from trainer_data.encoders.cells import NO_VALUE, Array
 from trainer_data.encoders.classes import UNKNOWN, name_classes
 from trainer_data.encoders.features import warn_of_case_twins
-from trainer_data.readers.tables import Table, column_key
-from trainer_data.sets.table_rows import Selection
+from trainer_data.readers.names import column_key
+from trainer_data.readers.tables import Table
+from trainer_data.sets.tables.rows import Selection
 
 
 class Label(NamedTuple):

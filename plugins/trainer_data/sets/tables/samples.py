@@ -12,9 +12,9 @@ from trainer_data.encoders.cells import Array
 from trainer_data.encoders.features import Feature, column_kinds, encode
 from trainer_data.readers.tables import Table, open_table
 from trainer_data.sets.ports import only_port, wanted_inputs
-from trainer_data.sets.table_labels import classes_to_store, label_columns, read_labels
-from trainer_data.sets.table_options import TableOptions
-from trainer_data.sets.table_rows import Selection, feature_columns
+from trainer_data.sets.tables.labels import classes_to_store, label_columns, read_labels
+from trainer_data.sets.tables.options import TableOptions
+from trainer_data.sets.tables.rows import Selection, feature_columns
 
 _SOURCE = "a table"
 

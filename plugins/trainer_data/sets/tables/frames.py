@@ -8,10 +8,11 @@ import pyarrow as pa
 from trainer.api import DataRequest, Samples, listing, warn
 from trainer_data.encoders.features import Feature
 from trainer_data.readers.frames import as_arrow, column_names
-from trainer_data.readers.tables import Table, column_key, is_number
-from trainer_data.sets import table_samples
+from trainer_data.readers.names import column_key
+from trainer_data.readers.tables import Table, is_number
 from trainer_data.sets.ports import wanted_inputs
-from trainer_data.sets.table_options import TableOptions
+from trainer_data.sets.tables import samples as table_samples
+from trainer_data.sets.tables.options import TableOptions
 
 _SOURCE = "the DataFrame"
 

@@ -1,0 +1,1 @@
+"""Tables as samples: their keys, their rows, and their columns as inputs and labels."""
