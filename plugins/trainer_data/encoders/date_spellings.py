@@ -1,0 +1,113 @@
+"""The ways in which a day and a time of day are written."""
+
+import re
+from datetime import date, time
+from typing import Literal, NamedTuple
+
+DateOrder = Literal["day_first", "month_first"]
+
+#: For Arrow. It parts a cell into its day and its clock, and drops fractions and the zone.
+DAY_AND_CLOCK = (
+    r"(?is)^(?P<day>.*?)(?:(?:t|,?\s+|\s+at\s+)"
+    r"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?(?:\pZ*(?P<half>[ap])\.?m\.?)?"
+    r"\s*(?:z|[a-z]{1,3}[ct]|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?)?$"
+)
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_MONTH_NUMBERS = {
+    name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, len(name))
+}
+_PARTS = {
+    "YYYY": r"(?P<year>[12]\d{3}|9999|0001)",
+    "YEAR": r"(?P<year>\d{4}|\d\d)",
+    "MM": r"(?P<month>\d\d?)",
+    "NAME": rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\.?",
+    "DD": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
+    "QUARTER": r"q(?P<quarter>[1-4])",
+}
+_WEEKDAY = re.compile(r"^(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?\.?,? ")
+#: As in POSIX, 69 is 1969 and 68 is 2068.
+_FIRST_SHORT_YEAR = 1969
+
+
+def _patterns(*spellings: str) -> list[re.Pattern[str]]:
+    expanded = (re.sub("|".join(_PARTS), lambda part: _PARTS[part[0]], s) for s in spellings)
+    return [re.compile(pattern, re.ASCII) for pattern in expanded]
+
+
+_EITHER_ORDER = _patterns(
+    r"DD[-/]MM[-/]YEAR",
+    r"DD\. ?MM\. ?YYYY",
+    r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",  # 1.2.10 is a version.
+)
+_DAYS = _patterns(r"YYYY[-/.]MM[-/.]DD", r"YYYY[-/ ]NAME[-/ ]DD", r"DD\.?[-/ ]?NAME,?[-/ ]?YEAR")
+_DAYS += _patterns(r"NAME[-/ ]DD,?[-/ ]YEAR")
+_PERIODS = _patterns(
+    r"YYYY[-/m](?P<month>\d\d)",
+    r"MM[-/]YYYY",
+    r"NAME,?[-/ ]?YYYY",
+    r"YYYY[-/ ]?NAME",
+    r"YYYY[-/ ]?QUARTER",
+    r"QUARTER[-/ ]?YYYY",
+)
+_NUMBERS = _patterns(r"YYYY((?P<month>\d\d)(?P<day>\d\d))?(\.0+)?")
+
+
+class Day(NamedTuple):
+    """What a text means in each order. `None` where the calendar has no such day."""
+
+    day_first: date | None
+    month_first: date | None
+    #: A period is a month or a quarter. A number is a year, or one like 20240304.
+    form: Literal["day", "period", "number"]
+
+
+def read_day(text: str) -> Day | None:
+    """`None` if the text is not written like a date."""
+    text = _WEEKDAY.sub("", " ".join(text.lower().split()))
+    if parts := _match(text, _EITHER_ORDER):
+        swapped = parts | {"day": parts["month"], "month": parts["day"]}
+        return Day(_date(parts), _date(swapped), "day")
+    if parts := _match(text, _DAYS):
+        return Day(_date(parts), _date(parts), "day")
+    if parts := _match(text, _PERIODS):
+        return Day(_date(parts), _date(parts), "period")
+    if parts := _match(text, _NUMBERS):
+        return Day(_date(parts), _date(parts), "number")
+    return None
+
+
+def read_clock(text: str) -> int | None:
+    """The seconds since midnight of `14:05:30` or `2:05p`, or `None` if there is no such time."""
+    hour, minute, second = (*map(int, (text.rstrip("ap") or "0:0").split(":")), 0)[:3]
+    if text.endswith(("a", "p")):
+        if hour > 12:
+            return None
+        hour = hour % 12 + (12 if text.endswith("p") else 0)
+    if (hour, minute, second) != (24, 0, 0):  # The end of a day.
+        try:
+            time(hour, minute, second)
+        except ValueError:
+            return None
+    return 3600 * hour + 60 * minute + second
+
+
+def _match(text: str, patterns: list[re.Pattern[str]]) -> dict[str, str]:
+    for pattern in patterns:
+        if found := pattern.fullmatch(text):
+            return {part: value for part, value in found.groupdict().items() if value}
+    return {}
+
+
+def _date(parts: dict[str, str]) -> date | None:
+    year = int(parts["year"])
+    if len(parts["year"]) == 2:
+        year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
+    month = parts.get("month") or str(3 * int(parts.get("quarter", 1)) - 2)
+    try:
+        return date(year, _MONTH_NUMBERS.get(month) or int(month), int(parts.get("day", 1)))
+    except ValueError:
+        return None

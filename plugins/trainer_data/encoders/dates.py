@@ -1,0 +1,143 @@
+"""Reads a column of dates as seconds since 1970.
+
+A time is what its own clock shows, so that the hour and the weekday are those that the user sees:
+`14:00+02:00` in a text and 14:00 in a column of the zone Europe/Athens are both 14:00.
+"""
+
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trainer_data.encoders.cells import NO_VALUE, Array, Cells
+from trainer_data.encoders.date_spellings import DAY_AND_CLOCK, DateOrder, Day, read_clock, read_day
+
+#: For a missing cell. NumPy reads it as NaT.
+NO_DATE = np.iinfo(np.int64).min
+
+_NO_DATE_WORDS = (*NO_VALUE, "nat", "0000-00-00", "0000-00-00 00:00:00")
+_CELLS_LOOKED_AT = 1000
+_SECONDS_A_DAY = 86_400
+_ADVICE = (
+    "Set date_order = day_first or month_first, in the config or with "
+    "--set train_set.date_order=..."
+)
+
+
+class _Written(NamedTuple):
+    """A column of text. It has few different days, however many rows, and each is read once."""
+
+    days: list[Day | None]
+    #: For each cell, its place in `days`.
+    codes: Array
+    #: For each cell, the seconds since midnight, or NaN if there is no such time.
+    clock: Array
+    filled: Array
+
+    def days_since_1970(self, order: DateOrder) -> Array:
+        """NaN where a cell is no date in this order."""
+        dates = (day and getattr(day, order) for day in self.days)
+        numbers = [(day - date(1970, 1, 1)).days if day else np.nan for day in dates]
+        return np.asarray(np.array(numbers, float)[self.codes])
+
+
+def holds_dates(cells: Cells, name: str) -> bool:
+    """Whether the column's type says so, or most of its filled cells are written like dates."""
+    if _is_typed(cells.table.type_of(name)):
+        return True
+    if cells.table.typed_numbers(name) is not None:
+        return False
+    text = cells.table.text(name)
+    rows = np.flatnonzero(_filled(text))
+    if not len(rows):
+        return False
+    written = _split(text.take(rows[:: -(-len(rows) // _CELLS_LOOKED_AT)]))
+    days = [written.days[code] for code in written.codes]
+    forms = [day.form for day in days if day and (day.day_first or day.month_first)]
+    periods = [day for day in days if day and day.form == "period"]
+    # Seasons such as 2011-12 and 2012-13 look like months, but not all of them are.
+    months = len(periods) if len(periods) == forms.count("period") else 0
+    return 2 * (forms.count("day") + months) > len(days)
+
+
+def find_order(cells: Cells, name: str, given: DateOrder | None) -> DateOrder | None:
+    """`given`, or else what the cells show. `None` if they are the same dates in either order."""
+    if given or _plain_seconds(cells, name) is not None:
+        return given
+    return _shown_order(cells, name, _split(cells.table.text(name)))
+
+
+def seconds(cells: Cells, name: str, order: DateOrder | None) -> Array:
+    """As int64, with `NO_DATE` for a missing cell. Without an `order`, the cells must show it."""
+    if (plain := _plain_seconds(cells, name)) is not None:
+        return plain
+    written = _split(cells.table.text(name))
+    order = order or _shown_order(cells, name, written) or "day_first"
+    values = written.days_since_1970(order) * _SECONDS_A_DAY + written.clock
+    if (broken := np.isnan(values) & written.filled).any():
+        row = int(broken.argmax())
+        day = written.days[written.codes[row]]
+        if day and day.day_first != day.month_first and not getattr(day, order):
+            raise cells.error(name, row, f"is not a date with date_order = {order}.")
+        advice = "Correct it, or list it in missing_values, or the column in categorical."
+        raise cells.error(name, row, f"is not a date. {advice}")
+    return np.where(written.filled, np.nan_to_num(values).astype(np.int64), NO_DATE)
+
+
+def _shown_order(cells: Cells, name: str, written: _Written) -> DateOrder | None:
+    day_first = written.days_since_1970("day_first")
+    month_first = written.days_since_1970("month_first")
+    only_day_first = np.isnan(month_first) & ~np.isnan(day_first)
+    only_month_first = np.isnan(day_first) & ~np.isnan(month_first)
+    if only_day_first.any() and only_month_first.any():
+        other = cells.describe(name, int(only_month_first.argmax()))
+        problem = f"has the day first, and {other} the month. One date_order must fit all of them."
+        raise cells.error(name, int(only_day_first.argmax()), problem)
+    if only_day_first.any():
+        return "day_first"
+    if only_month_first.any():
+        return "month_first"
+    if (doubtful := np.abs(day_first - month_first) > 0).any():
+        problem = f"may have the day or the month first, and no other date shows which. {_ADVICE}"
+        raise cells.error(name, int(doubtful.argmax()), problem)
+    return None
+
+
+def _is_typed(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def _plain_seconds(cells: Cells, name: str) -> Array | None:
+    """The quick way, for ISO 8601 without a zone."""
+    text = cells.table.text(name)
+    try:
+        times = pc.if_else(pc.equal(text, ""), None, text).cast(pa.timestamp("us"))
+    except pa.ArrowInvalid:
+        return None
+    return np.asarray(times.to_numpy().astype("datetime64[s]").view(np.int64))
+
+
+def _filled(text: pa.ChunkedArray) -> Array:
+    return np.asarray(~pc.is_in(pc.utf8_lower(text), pa.array(_NO_DATE_WORDS)).to_numpy())
+
+
+def _split(text: pa.ChunkedArray) -> _Written:
+    spellings, codes = _distinct(text)
+    parts = pc.extract_regex(spellings, DAY_AND_CLOCK)
+    days, day_codes = _distinct(parts.field("day"))
+    half = pc.utf8_lower(parts.field("half"))
+    clocks, clock_codes = _distinct(pc.binary_join_element_wise(parts.field("clock"), half, ""))
+    since_midnight = np.array([read_clock(clock) for clock in clocks.to_pylist()], float)
+    return _Written(
+        [read_day(day) for day in days.to_pylist()],
+        day_codes[codes],
+        since_midnight[clock_codes[codes]],
+        _filled(text),
+    )
+
+
+def _distinct(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:
+    distinct = text.unique()
+    return distinct, np.asarray(pc.index_in(text, distinct))
