@@ -2,9 +2,16 @@
 
 from trainer.api import Component, hookimpl
 from trainer_data.commands.arguments import Init, Predict
+from trainer_data.encoders.types import Category, Date, Number
+from trainer_data.network import embeddings
+from trainer_data.network.section import Columns, TableInput, UnwireColumns
 from trainer_data.sets.kinds import Csv, Dir, Idx, Npy, Npz
+from trainer_data.sets.tables.checks import TableChecks
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
-    return [Csv, Dir, Idx, Npy, Npz, Init, Predict]
+    return [
+        *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict),
+        *(Number, Category, Date, Columns, UnwireColumns, TableInput, *embeddings.LAYERS),
+    ]

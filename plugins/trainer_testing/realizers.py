@@ -56,7 +56,8 @@ def check_realizer(
             once = realized.stages.get(realizer.stage, realized.graph)
             twice = component.realize(once, context)
             require(twice == once, "realizing twice differs from realizing once.")
-        again = _variant(Model(blueprint_of(config, registry)), realizer.stage).blueprint
+        second = _with_random_weights(Model(blueprint_of(config, registry)))
+        again = _variant(second, realizer.stage).blueprint
         require(again.graph == realized.graph, "the same config gives another graph the next time.")
         require(
             agree(_predictions(model), _predictions(variant)),
@@ -137,6 +138,7 @@ def _variant(model: Model, stage: str) -> Model:
 def _predictions(model: Model) -> list[Tensor]:
     """On zeros and ones, which are valid as numbers, as masks and as token ids."""
     torch.manual_seed(0)
-    batch = [torch.randint(2, (3, *port.shape)).float() for port in model.blueprint.inputs]
+    ports = model.blueprint.inputs
+    batch = [torch.randint(2, (3, *port.shape)).to(getattr(torch, port.dtype)) for port in ports]
     with torch.no_grad():
         return list(run(model.module, batch))

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import trainer
@@ -60,3 +62,42 @@ def run(cli):
         return result.out + result.err
 
     return run
+
+
+@pytest.fixture
+def shop():
+    """Writes `shop.csv`, in which `sold` follows from a number, a category and a weekday."""
+    random, rows = np.random.default_rng(0), 400
+    frame = pd.DataFrame(
+        {
+            "key": [f"{row:04}" for row in range(rows)],
+            "price": random.uniform(1, 9, rows).round(2),
+            "town": random.choice(["Oslo", "Lima", "Pune"], rows),
+            "day": pd.Timestamp("2023-01-01") + pd.to_timedelta(random.integers(0, 700, rows), "D"),
+        }
+    )
+    frame["sold"] = 50 - 3 * frame.price + 10 * (frame.town == "Lima")
+    frame["sold"] += 20 * (frame.day.dt.day_of_week >= 5)
+    frame.loc[::10, "price"] = np.nan
+    frame.to_csv("shop.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def typed(load):
+    """A model for `shop.csv`, with more keys in `[train_set]` and in its `columns` section."""
+
+    def typed(keys="", row="", more="", epochs=1, **options):
+        return load(
+            f"""
+            [model] | loss = mse | batch_size = 32 | epochs = {epochs}
+            [optimizer] | type = adam | learning_rate = 0.01
+            [train_set] | type = csv | path = shop.csv | label = sold | id = key
+            standardize = true | {keys}
+            [row] | type = columns | unit = 16 | activation = relu | {row}
+            [out] | type = fully_connected | unit = 1 | {more}
+            """,
+            **options,
+        )
+
+    return typed

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from trainer.api import Loss, Node, Task, atomic_path
+from trainer.api import Loss, Node, Task, atomic_path, warn
 from trainer_data.sets.tables.labels import stored_classes
+from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -40,6 +41,8 @@ class Output:
 class Predictions:
     outputs: Sequence[Output]
     sample_names: Sequence[str] = ()
+    #: The title of the column with those.
+    named_by: str = "sample"
 
     def __len__(self) -> int:
         return len(self.outputs[0].values)
@@ -64,7 +67,11 @@ def predict(model: Model, path: Path) -> Predictions:
         )
         for port in blueprint.outputs
     ]
-    return Predictions(outputs, samples.names)
+    tables = (s for s in blueprint.settings.data_sets.values() if isinstance(s, TableOptions))
+    named_by = next((table.id for table in tables if table.id), None)
+    if named_by and not samples.names:
+        warn(f'{path} has no column "{named_by}", so its predictions have no id.')
+    return Predictions(outputs, samples.names, named_by or "sample")
 
 
 def _task(end: Node) -> Task:
@@ -85,10 +92,14 @@ def write_npz(predictions: Predictions, path: Path) -> None:
 
 
 def write_csv(predictions: Predictions, path: Path) -> None:
-    columns = {"sample": _as_cells(predictions.sample_names)} if predictions.sample_names else {}
+    columns: dict[str, Array] = {}
     for output in predictions.outputs:
         prefix = f"{output.name}/" if len(predictions.outputs) > 1 else ""
         columns |= {prefix + name: values for name, values in _columns(output)}
+    if predictions.sample_names:
+        (title,) = _as_cells([predictions.named_by])
+        title = f"{title}/id" if title in columns else title
+        columns = {title: _as_cells(predictions.sample_names), **columns}
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         pyarrow.csv.write_csv(pa.table(columns), file)
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from trainer.api import DataError, warn
+from trainer.api import CellForm, DataError, warn
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.classes import UNKNOWN, in_order
 
@@ -21,6 +21,10 @@ class Feature:
     categories: Sequence[str] | None = None
     #: What stands in for a missing number.
     mean: float | None = None
+
+    @property
+    def form(self) -> CellForm:
+        return "numbers" if self.categories is None else "text"
 
     @property
     def width(self) -> int:

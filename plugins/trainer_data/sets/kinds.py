@@ -1,9 +1,10 @@
 """The data sets and their keys. The files are read in sibling modules."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from trainer.api import DataRequest, DataSet, Field, Samples, lazy_module
+from trainer.api import DataRequest, DataSet, Field, Samples, TableColumn, lazy_module
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES
 from trainer_data.sets.tables.options import TableOptions
 
@@ -31,6 +32,9 @@ class Csv(TableOptions):
 
     def read_frame(self, frame: Any, request: DataRequest) -> Samples | None:
         return frame_samples.read(frame, self, request)
+
+    def table_columns(self, request: DataRequest) -> Sequence[TableColumn]:
+        return table_samples.table_columns(self, request)
 
 
 class Dir(DataSet):

@@ -14,6 +14,7 @@ def only_port(ports: Sequence[Port], what: str, source: str) -> Port:
     if len(ports) != 1:
         raise DataError(
             f"{source} is for a model with one {what}, and this one has {len(ports)}: "
-            f"{listing(port.name for port in ports)}. An .npz file can hold an array for each."
+            f"{listing(port.name for port in ports)}. An .npz file can hold an array for each, and "
+            "a table feeds any number of sections of type = columns."
         )
     return ports[0]

@@ -124,12 +124,13 @@ def _check_sharing(graph: Graph, marked: Collection[Node]) -> None:
 
 
 def _differing_by_member(graph: Graph) -> set[str]:
-    """The marked nodes and what follows them, with their bodies. The data is the same for all."""
+    """The marked nodes and what follows them, with their bodies. What is fixed is done once."""
     names: set[str] = set()
     for node in graph.in_order():
         parts = list(Graph((node,)).walk())
         is_data = isinstance(node.layer, InputLayer) and not node.inputs
-        is_marked = any(map(_marks, parts)) and not is_data
+        is_fixed = not (node.body or node.weight_shapes) and node.layer.deterministic
+        is_marked = any(map(_marks, parts)) and not (is_data or is_fixed)
         if is_marked or any(ref.node in names for ref in node.inputs):
             names.update(part.name for part in parts)
     return names

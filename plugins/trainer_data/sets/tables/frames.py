@@ -7,26 +7,33 @@ import pyarrow as pa
 
 from trainer.api import DataRequest, Samples, listing, warn
 from trainer_data.encoders.features import Feature
+from trainer_data.network.section import takes_columns
 from trainer_data.readers.frames import as_arrow, column_names
 from trainer_data.readers.names import column_key
 from trainer_data.readers.tables import Table, is_number
 from trainer_data.sets.ports import wanted_inputs
 from trainer_data.sets.tables import samples as table_samples
+from trainer_data.sets.tables.one_hot import OneHotInput
 from trainer_data.sets.tables.options import TableOptions
+from trainer_data.sets.tables.typed import TypedInputs
 
 _SOURCE = "the DataFrame"
 
 
 def read(frame: Any, settings: TableOptions, request: DataRequest) -> Samples | None:
     """`None` if the frame is to be taken as an array."""
-    if len(wanted_inputs(request)) != 1:
+    if len(wanted_inputs(request)) != 1 and not takes_columns(request.blueprint):
         return None
-    settings = table_samples.completed(settings, request)
-    learnt = table_samples.learnt_features(request)
+    settings, inputs = table_samples.completed(settings, request), table_samples.inputs_for(request)
+    if isinstance(inputs, TypedInputs):
+        wanted = [*settings.other_columns, *inputs.wanted_names(settings)]
+        table = _as_table(as_arrow(frame, wanted, header=settings.header))
+        return table_samples.from_table(table, settings, request, inputs)
+    learnt = inputs.known
     features = learnt or [Feature(name) for name in settings.features]
     wanted = [*settings.other_columns, *(feature.name for feature in features)]
     content = as_arrow(frame, wanted, header=settings.header)
-    table = Table(_SOURCE, content, lambda row: f"{_SOURCE}, row {row + 1}")
+    table = _as_table(content)
 
     could_be_array = not request.needs_labels and _fills_the_input(frame, content, request)
     if could_be_array and _is_numbered(frame):
@@ -35,15 +42,21 @@ def read(frame: Any, settings: TableOptions, request: DataRequest) -> Samples | 
         flags = [flag for feature in features for flag in _one_hot(feature, table)]
         if all(flag.name in table for flag in flags):
             settings = settings.model_copy(update={"features": (), "categorical": ()})
-            return table_samples.from_table(table, settings, request, flags)
+            return table_samples.from_table(table, settings, request, OneHotInput(request, flags))
     if could_be_array and _names_allow_array(table, features, settings):
         if missing := [feature.name for feature in learnt or () if feature.name not in table]:
             warn(f"{_SOURCE} lacks {listing(missing)}, so its columns are taken by position.")
         return None
-    return table_samples.from_table(table, settings, request, learnt)
+    return table_samples.from_table(table, settings, request, inputs)
+
+
+def _as_table(content: pa.Table) -> Table:
+    return Table(_SOURCE, content, lambda row: f"{_SOURCE}, row {row + 1}")
 
 
 def _fills_the_input(frame: Any, content: pa.Table, request: DataRequest) -> bool:
+    if not hasattr(frame, "columns"):  # Records have names, or they would be an array.
+        return False
     kinds = content.schema.types[: len(column_names(frame))]
     return len(kinds) == wanted_inputs(request)[0].spec.size and all(map(is_number, kinds))
 

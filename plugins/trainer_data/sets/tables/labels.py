@@ -62,8 +62,8 @@ def classes_to_store(labels: Mapping[str, Label]) -> dict[str, Any]:
 
 def stored_classes(fitted: Mapping[str, Any] | None) -> dict[str, Sequence[str]]:
     """The class names of each of several outputs."""
-    # Only a table has `features`. A plugin's data set may mean something else by `classes`.
-    return dict(fitted.get("classes", {})) if fitted and "features" in fitted else {}
+    # Only a table has `typed`. A plugin's data set may mean something else by `classes`.
+    return dict(fitted.get("classes", {})) if fitted and "typed" in fitted else {}
 
 
 def _label(selection: Selection, names: Sequence[str], port: Port, known: Sequence[str]) -> Label:

@@ -62,9 +62,17 @@ class TableOptions(FileOptions):
             raise ValueError("horizon needs a window")
         if self.group and self.time:
             raise ValueError("validation follows group or time, not both")
+        if self.window and (self.id or self.group or self.time):
+            raise ValueError("id, group and time are for single rows, and not for a window")
+        if self.time and not self.validation_split:
+            raise ValueError("time needs a validation_split")
         return self
 
     @property
     def other_columns(self) -> list[str]:
         """Those that are named, and not as features."""
-        return [*self.label, *self.ignore, *filter(None, [self.weight, self.id, self.group])]
+        return [
+            *self.label,
+            *self.ignore,
+            *filter(None, [self.weight, self.id, self.group, self.time]),
+        ]

@@ -1,15 +1,23 @@
 """Chooses the columns and the rows of a table that make samples."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from trainer.api import ConfigError, DataError, listing, warn
+from trainer.api import CellForm, ConfigError, DataError, listing, warn
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
+from trainer_data.network.stored import TypedColumn
 from trainer_data.readers.tables import Table
+from trainer_data.sets.tables import splitting
+from trainer_data.sets.tables.column_types import ColumnTypes
 from trainer_data.sets.tables.options import TableOptions
+
+#: The features that have been learnt, or `None` until then.
+Known = Sequence[Feature] | Sequence[TypedColumn] | None
+#: The values of `missing` under which a sample stays in spite of an empty feature.
+_KEEPING = ("mean", "keep")
 
 
 class SampleWeights:
@@ -41,34 +49,41 @@ class Selection:
         table: Table,
         settings: TableOptions,
         labels: Sequence[str],
-        known: Sequence[Feature] | None,
+        known: Known,
         *,
         predicts: bool = False,
+        types: ColumnTypes | None = None,
     ) -> None:
-        """`known` is `None` until features are learnt. Where it `predicts`, no row is left out."""
-        self._settings, self.labels, self._predicts = settings, labels, predicts
+        """Where it `predicts`, no row is left out. With `types`, the model takes typed columns."""
+        self.settings, self.labels, self._predicts = settings, labels, predicts
+        has_policy = types is None or "missing" in settings.model_fields_set
+        self._missing = settings.missing if has_policy else "keep"
         self._weight = _weight_column(table, settings, known, predicts=predicts)
         #: The columns that are read at a sample's label row.
         self._answers = [*labels, self._weight] if self._weight and not predicts else labels
         self.length = settings.window or 1
         #: From a sample's first row to the row of its label.
         self.reach = self.length - 1 + (settings.horizon if settings.window else 0)
+        #: The type of each feature, while they are being learnt.
+        self.types = types.declared(table, settings) if types and known is None else {}
         if known is None:
-            names = feature_columns(table, settings, labels or table.find_all(settings.label))
-            declared = table.find_all(settings.categorical)
+            names = feature_columns(table, settings, labels or _present(table, settings.label))
+            forms: dict[str, CellForm] = dict.fromkeys(table.find_all(settings.categorical), "text")
+            forms |= {name: kind.reads for name, kind in self.types.items()}
         else:
-            names = [table.find(feature.name) for feature in known]
-            declared = [table.find(f.name) for f in known if f.categories is not None]
-            _refuse_other_columns(table, settings, names, [*declared, *labels])
-        if strays := [name for name in declared if name not in {*names, *labels}]:
-            raise ConfigError(f'"{strays[0]}" is categorical, but not a feature.', "categorical")
-        numeric = [name for name in dict.fromkeys([*names, *self._answers]) if name not in declared]
+            forms = {table.find(feature.name): feature.form for feature in known}
+            names = list(forms)
+            _refuse_other_columns(table, settings, forms, labels)
+        self._refuse_strays(table, forms, names)
+        columns = dict.fromkeys([*names, *self._answers])
+        numeric = [name for name in columns if forms.get(name, "numbers") == "numbers"]
         self.cells = Cells(table, numeric, settings.decimal)
-        self._is_category = {
-            name: name in declared or (known is None and not self.cells.holds_numbers(name))
-            for name in names
-        }
-        self.starts = self._usable_starts(known)
+        if types and known is None:
+            self.types = {n: self.types.get(n) or types.shown_by(self.cells, n) for n in names}
+            forms = {name: kind.reads for name, kind in self.types.items()}
+        self._forms = {name: forms.get(name) or self._form_shown(name) for name in names}
+        fills = types or all(f.form != "numbers" or f.mean is not None for f in known or ())
+        self.starts = self._usable_starts(keeps_gaps=bool(fills) and self._missing in _KEEPING)
 
     @property
     def label_rows(self) -> Array:
@@ -76,35 +91,60 @@ class Selection:
 
     def split(self, classes: Array | None) -> tuple[Array, Array]:
         """The samples to train and to validate on. Of a time series, the last ones validate."""
-        train, valid = self._settings.split(len(self.starts), classes)
-        if self._settings.window:
+        settings, cells, share = self.settings, self.cells, self.settings.validation_split
+        if share and settings.group:
+            return splitting.by_group(cells, cells.table.find(settings.group), self.starts, share)
+        if share and settings.time:
+            return splitting.by_time(cells, cells.table.find(settings.time), self.starts, settings)
+        train, valid = settings.split(len(self.starts), classes)
+        if settings.window:
             return np.arange(len(train)), len(train) + np.arange(len(valid))
         return train, valid
 
     def learn(self, samples: Array) -> list[Feature]:
         """The features, from the rows of these samples alone."""
         rows = self.starts[samples]
-        if self._settings.window:
+        if self.settings.window:
             rows = np.arange(rows[-1] + self.length)
         return [
-            learn_feature(self.cells, name, rows, categorical=categorical)
-            for name, categorical in self._is_category.items()
+            learn_feature(self.cells, name, rows, categorical=form == "text")
+            for name, form in self._forms.items()
         ]
 
     def weights(self) -> SampleWeights | None:
         return SampleWeights(self.cells, self._weight, self.label_rows) if self._weight else None
 
-    def _usable_starts(self, known: Sequence[Feature] | None) -> Array:
-        table, policy = self.cells.table, self._settings.missing
+    def sample_names(self) -> Sequence[str]:
+        """For predictions: each sample's `id` or, for a window, the number of its label's row."""
+        table, name = self.cells.table, self.settings.id
+        if self.settings.window:
+            return [str(row + 1) for row in self.label_rows]
+        if not (self._predicts and name and name in table):
+            return ()
+        return list(table.text(table.find(name)).to_pylist())
+
+    def _form_shown(self, name: str) -> CellForm:
+        return "numbers" if self.cells.holds_numbers(name) else "text"
+
+    def _refuse_strays(self, table: Table, typed: Iterable[str], features: Sequence[str]) -> None:
+        settings = self.settings
+        others = _present(table, [*settings.label, settings.time or ""])
+        if strays := [name for name in typed if name not in {*features, *self.labels, *others}]:
+            if strays[0] in _present(table, settings.categorical):
+                message = f'"{strays[0]}" is categorical, but not a feature.'
+                raise ConfigError(message, "categorical")
+            raise ConfigError(f'"{strays[0]}" has a column type, but is not a feature.', "dates")
+
+    def _usable_starts(self, *, keeps_gaps: bool) -> Array:
+        table = self.cells.table
         needed = self.reach + 1 if self._answers else self.length
         if table.rows < needed:
             raise DataError(f"{table.source} has {table.rows} rows, and one sample takes {needed}.")
         starts = np.arange(table.rows - needed + 1)
-        has_means = all(f.categories is not None or f.mean is not None for f in known or ())
         gaps, unlabelled = np.zeros((2, table.rows), bool)
-        if policy != "mean" or not has_means:
-            for name, categorical in self._is_category.items():
-                gaps |= self._empty(name, among_numbers=not categorical)
+        if not keeps_gaps:
+            for name, form in self._forms.items():
+                gaps |= self._empty(name, among_numbers=form != "text")
         for name in self._answers:
             unlabelled |= self._empty(name, among_numbers=self.cells.holds_numbers(name))
         if self._predicts:
@@ -123,7 +163,7 @@ class Selection:
 
     def _empty(self, name: str, *, among_numbers: bool) -> Array:
         empty = self.cells.empty(name, among_numbers=among_numbers)
-        if empty.any() and (self._settings.missing == "error" or self._predicts):
+        if empty.any() and (self._missing == "error" or self._predicts):
             advice = "missing = mean" if self._predicts else "missing = mean or missing = drop"
             raise DataError(
                 f'{self.cells.table.locate(int(empty.argmax()))}: the column "{name}" has no '
@@ -134,7 +174,7 @@ class Selection:
 
 
 def _weight_column(
-    table: Table, settings: TableOptions, known: Sequence[Feature] | None, *, predicts: bool
+    table: Table, settings: TableOptions, known: Known, *, predicts: bool
 ) -> str | None:
     """The table that the features are learnt from must have it."""
     if settings.weight is None or (predicts and settings.weight not in table):
@@ -146,36 +186,47 @@ def _weight_column(
 
 
 def _refuse_other_columns(
-    table: Table, settings: TableOptions, features: Sequence[str], categorical: Sequence[str]
+    table: Table, settings: TableOptions, forms: Mapping[str, CellForm], labels: Sequence[str]
 ) -> None:
     """Once features are learnt, the keys that choose them can only agree."""
+    features = list(forms)
 
-    def present(names: Sequence[str]) -> set[str]:
-        return {table.find(name) for name in names if name in table}
+    def present(names: Sequence[str], but: CellForm | None = None) -> list[str]:
+        return [name for name in _present(table, names) if forms.get(name, but) != but]
 
     disagreeing = {
         "features": settings.features and {*table.find_all(settings.features)} != {*features},
-        "ignore": present(settings.ignore) & {*features},
-        "weight": settings.weight and present([settings.weight]) & {*features},
-        "categorical": present(settings.categorical) & {*features} - {*categorical},
+        "ignore": present(settings.ignore),
+        "weight": present([settings.weight or ""]),
+        "id": present([settings.id or ""]),
+        "categorical": {*present(settings.categorical, but="text")} - {*labels},
+        "dates": present(settings.dates, but="dates"),
     }
     if key := next(filter(disagreeing.get, disagreeing), None):
         message = f"{key} differs from the columns that the model has learnt: {listing(features)}."
         raise ConfigError(message, key)
 
 
+def _present(table: Table, names: Sequence[str]) -> list[str]:
+    """Those of a key's columns that this table has."""
+    whole = ",".join(names)
+    return [table.find(name) for name in ([whole] if whole in table else names) if name in table]
+
+
 def feature_columns(table: Table, settings: TableOptions, labels: Sequence[str]) -> list[str]:
     # The past of a time series' label is known, and often says the most about its future.
     answers = set() if settings.window and settings.horizon else set(labels)
-    weight = table.find(settings.weight) if settings.weight and settings.weight in table else None
+    roles = dict.fromkeys(answers, "label")
+    roles |= dict.fromkeys(_present(table, [settings.weight or ""]), "weight")
+    roles |= {table.find(settings.id): "id"} if settings.id else {}
     if settings.features:
         names = table.find_all(settings.features)
-        if weight in names:
-            raise ConfigError(f'"{weight}" is the weight, so it cannot be a feature.', "features")
-        if leaks := [name for name in names if name in answers]:
-            raise ConfigError(f'"{leaks[0]}" is the label, so it cannot be a feature.', "features")
+        if taken := next((name for name in names if name in roles), None):
+            message = f'"{taken}" is the {roles[taken]}, so it cannot be a feature.'
+            raise ConfigError(message, "features")
         return list(dict.fromkeys(names))
-    left_out = {*answers, weight, *table.find_all(settings.ignore)}
+    left_out = {*roles, *table.find_all(settings.ignore)}
+    left_out |= {table.find(settings.group)} if settings.group else set()
     names = [table.find(name) for name in table.names if name not in left_out]
     if not names:
         raise DataError(f"{table.source} has no column that could be a feature.")

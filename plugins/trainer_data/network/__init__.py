@@ -1,0 +1,1 @@
+"""The part of a network that takes a table's columns."""
