@@ -16,13 +16,16 @@ from trainer.api import (
     listing,
     write_atomically,
 )
+from trainer_data.sets.kinds import Csv
 
 if TYPE_CHECKING:
-    from trainer_data.commands import predictions, starter, survey
+    from trainer_data.commands import predictions, starter
+    from trainer_data.commands.survey import folders, tables
 else:
     predictions = lazy_module("trainer_data.commands.predictions")
     starter = lazy_module("trainer_data.commands.starter")
-    survey = lazy_module("trainer_data.commands.survey")
+    folders = lazy_module("trainer_data.commands.survey.folders")
+    tables = lazy_module("trainer_data.commands.survey.tables")
 
 
 class Predict(Command):
@@ -65,7 +68,13 @@ class Init(Command):
 
     def configure(self, parser: ArgumentParser, registry: Registry) -> None:
         parser.add_argument("data", metavar="DATA", type=Path, help="a table or a folder")
-        parser.add_argument("--label", metavar="COLUMN", help="the table's column to predict")
+        parser.add_argument(
+            "--label",
+            metavar="COLUMN",
+            action="append",
+            default=[],
+            help="a column to predict; there may be several",
+        )
         parser.add_argument(
             "--output", metavar="CONFIG", type=Path, required=True, help="an .ini or .toml file"
         )
@@ -89,13 +98,14 @@ class Init(Command):
         file_format = registry.for_file(ConfigFormat, output)()
         if output.exists() and not args.force:
             raise ConfigError(f"{output} exists. Choose another --output, or add --force.")
-        if data.is_dir() and (args.label or args.task == "regression"):
+        holds_images = data.is_dir() and not Csv.reads(data)
+        if holds_images and (args.label or args.task == "regression"):
             raise ConfigError(f"the subfolders of {data} are its classes. It takes no other label.")
         try:
-            if data.is_dir():
-                found = survey.survey_folder(data, dict(args.set))
+            if holds_images:
+                found = folders.survey_folder(data, dict(args.set))
             else:
-                found = survey.survey_table(data, args.label, args.task, dict(args.set))
+                found = tables.survey_table(data, args.label, args.task, dict(args.set), registry)
         except OSError as error:
             raise DataError(f"cannot read {error.filename}: {error.strerror}.") from None
         write_atomically(output, starter.render(found, output, file_format))

@@ -1,16 +1,17 @@
 """Gives each output that needs a label its columns of a table, as classes or as values."""
 
+import difflib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from trainer.api import ConfigError, DataError, DataRequest, Port, listing, warn
-from trainer_data.encoders.cells import NO_VALUE, Array
-from trainer_data.encoders.classes import UNKNOWN, name_classes
-from trainer_data.encoders.features import warn_of_case_twins
+from trainer.api import ConfigError, DataError, DataRequest, Port, listing
+from trainer_data.encoders.cells import Array
+from trainer_data.encoders.classes import UNKNOWN, name_classes, positions
 from trainer_data.readers.names import column_key
 from trainer_data.readers.tables import Table
+from trainer_data.sets.tables.class_names import FoundClasses
 from trainer_data.sets.tables.rows import Selection
 
 
@@ -43,6 +44,13 @@ def label_columns(table: Table, label: Sequence[str], ports: Sequence[Port]) -> 
 
 def read_labels(selection: Selection, request: DataRequest) -> dict[str, Label]:
     """By the name of the output."""
+    labels = _labels(selection, request)
+    if selection.settings.rename_classes and not any(label.classes for label in labels.values()):
+        raise ConfigError("rename_classes needs a label of classes.", "rename_classes")
+    return labels
+
+
+def _labels(selection: Selection, request: DataRequest) -> dict[str, Label]:
     ports = request.labels
     if len(ports) == 1:
         return {ports[0].name: _label(selection, selection.labels, ports[0], request.classes)}
@@ -90,18 +98,38 @@ def _holds_classes(selection: Selection, name: str, port: Port, known: Sequence[
 
 
 def _class_numbers(selection: Selection, name: str, port: Port, known: Sequence[str]) -> Label:
-    cells, rows = selection.cells, selection.label_rows
-    distinct, codes = cells.words(name)
-    if not known:
-        found = [distinct[code] for code in np.unique(codes[rows])]
-        warn_of_case_twins(found, cells, name)
-        for word in found:
-            if word.lower() in NO_VALUE and word.lower() not in ("none", "-"):
-                row = int(np.argmax(codes == distinct.index(word)))
-                warn(f"{cells.describe(name, row)} counts as a class. A missing label is empty.")
-        known = name_classes(found, port, f'the column "{name}" of {cells.table.source}')
-    numbers = cells.places(name, known)[rows]
+    cells, rows, renamed = selection.cells, selection.label_rows, selection.settings.renamed_classes
+    known = known or _learn_classes(selection, name, port)
+    # Of two equal spellings, the later is found. The last entry is for cells that match none.
+    units = np.array([*range(len(known)), *positions(renamed.values(), known), UNKNOWN])
+    numbers = units[cells.places(name, [*known, *renamed])[rows]]
     if (unknown := numbers == UNKNOWN).any():
-        problem = f"is not one of the model's classes: {listing(known)}."
-        raise cells.error(name, int(rows[unknown.argmax()]), problem)
+        row = int(rows[unknown.argmax()])
+        distinct, codes = cells.words(name)
+        advice = _advice_for(distinct[codes[row]], known, renamed)
+        raise cells.error(
+            name, row, f"is not one of the model's classes: {listing(known)}. {advice}"
+        )
     return Label(numbers, list(known))
+
+
+def _learn_classes(selection: Selection, name: str, port: Port) -> list[str]:
+    cells = selection.cells
+    found = FoundClasses(cells, name, selection.label_rows, selection.settings.renamed_classes)
+    found.warn_of_doubts()
+    try:
+        return name_classes(found.names, port, f'the column "{name}" of {cells.table.source}')
+    except DataError as error:
+        if len(found.names) > max(port.spec.size, 2) and (single := found.single_row()):
+            raise DataError(f"{error} {single}") from None
+        raise
+
+
+def _advice_for(word: str, known: Sequence[str], renamed: Mapping[str, str]) -> str:
+    if word in renamed:
+        return f'Nor is "{renamed[word]}", which rename_classes makes of it.'
+    (meant,) = difflib.get_close_matches(word, known, 1) or ["CLASS"]
+    return (
+        f"If it is another spelling of one, set rename_classes = {word} -> {meant} in the config, "
+        'or with --set "train_set.rename_classes=..."'
+    )

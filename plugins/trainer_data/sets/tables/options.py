@@ -2,7 +2,7 @@
 
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from trainer.api import Count, Field
 from trainer_data.sets.tables.file_options import FileOptions
@@ -13,6 +13,9 @@ class TableOptions(FileOptions):
         (),
         description="The column to predict, one for each unit of the output, or one for each of "
         "several outputs.",
+    )
+    rename_classes: tuple[str, ...] = Field(
+        (), description="Other spellings of the label's classes, such as `Yes -> yes, Y -> yes`."
     )
     weight: str | None = Field(
         None, description="The column that says how much each sample counts in the loss."
@@ -54,6 +57,18 @@ class TableOptions(FileOptions):
         1, ge=0, lt=2**31, description="How many rows after a window's last row its label stands."
     )
 
+    @field_validator("rename_classes")
+    @classmethod
+    def _are_pairs(cls, items: tuple[str, ...]) -> tuple[str, ...]:
+        pairs = set(map(_old_and_new, items))
+        if len(dict(pairs)) < len(pairs):
+            raise ValueError("a class has two new names")
+        return items
+
+    @property
+    def renamed_classes(self) -> dict[str, str]:
+        return dict(map(_old_and_new, self.rename_classes))
+
     @model_validator(mode="after")
     def _keys_agree(self) -> Self:
         if self.features and self.ignore:
@@ -76,3 +91,10 @@ class TableOptions(FileOptions):
             *self.ignore,
             *filter(None, [self.weight, self.id, self.group, self.time]),
         ]
+
+
+def _old_and_new(item: str) -> tuple[str, str]:
+    names = [" ".join(name.split()) for name in item.split(" -> " if " -> " in item else "->")]
+    if len(names) != 2 or not all(names):
+        raise ValueError(f'expected OLD -> NEW, not "{item}"')
+    return names[0], names[1]

@@ -1,0 +1,50 @@
+"""What `init` has found in the data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+#: The keys of `[train_set]` for a model with an `input_shape`.
+COMMON_KEYS = {"validation_split": 0.2, "standardize": True}
+
+
+@dataclass(frozen=True)
+class Column:
+    """A feature of a table."""
+
+    name: str
+    #: The name of its column type, such as `number`, `category` or `date`.
+    type: str
+    #: The number of different values in it.
+    distinct: int
+
+
+@dataclass(frozen=True)
+class Target:
+    """What one output predicts."""
+
+    #: Several only for regression.
+    columns: Sequence[str]
+    #: The samples of each class. Empty for regression.
+    class_counts: Sequence[int] = ()
+    #: For regression, the label's skewness.
+    skew: float = 0.0
+
+    @property
+    def units(self) -> int:
+        return len(self.class_counts or self.columns)
+
+
+@dataclass(frozen=True)
+class Survey:
+    #: The keys of `[train_set]` and of any other data section.
+    sections: Mapping[str, Mapping[str, Any]]
+    samples: int
+    targets: Sequence[Target]
+    #: `None` for single rows of a table, which a section of `type = columns` takes.
+    input_shape: tuple[int, int, int] | None = None
+    columns: Sequence[Column] = ()
+    #: Why the keys are as they are. The config has these as comments.
+    reasons: Sequence[str] = ()
+    #: Keys that the user may want to add.
+    hints: Sequence[str] = ()

@@ -1,0 +1,151 @@
+"""Finds the keys that a table needs, and what a model for it must be like."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trainer.api import ConfigError, DataError, Registry, as_items, listing
+from trainer_data.commands.survey.results import COMMON_KEYS, Column, Survey
+from trainer_data.commands.survey.roles import Role, is_id_name, role_of
+from trainer_data.commands.survey.targets import (
+    Answers,
+    as_targets,
+    holds_classes,
+    other_spellings,
+    read_answers,
+)
+from trainer_data.encoders.cells import Array, Cells
+from trainer_data.encoders.dates import NO_DATE, seconds
+from trainer_data.encoders.types import Category, Number
+from trainer_data.readers.tables import open_table
+from trainer_data.sets.kinds import Csv
+from trainer_data.sets.tables.column_types import ColumnTypes
+from trainer_data.sets.tables.rows import Selection, feature_columns
+
+
+def survey_table(
+    path: Path, label: Sequence[str], task: str | None, keys: Mapping[str, Any], registry: Registry
+) -> Survey:
+    """`keys` are those of `[train_set]` that the user has set."""
+    draft = _Draft(path, label, keys, ColumnTypes(registry))
+    draft.assign_roles()
+    draft.merge_spellings(task)
+    if draft.settings.window:
+        draft.fill_gaps()
+    selection = draft.select()
+    labels = [read_answers(selection, name, task) for name in draft.labels]
+    train, _ = selection.split(labels[0].values if labels[0].are_classes else None)
+    if draft.settings.window:
+        return _of_windows(draft, selection, labels, train)
+    values = {name: _comparable(selection, name) for name in selection.types}
+    columns = [
+        Column(name, kind.name, len(np.unique(values[name][~np.isnan(values[name])])))
+        for name, kind in selection.types.items()
+    ]
+    return Survey(
+        draft.sections, len(selection.starts), as_targets(labels), None, columns, draft.reasons
+    )
+
+
+class _Draft:
+    """The keys of `[train_set]`, while they are being found."""
+
+    def __init__(
+        self, path: Path, label: Sequence[str], keys: Mapping[str, Any], types: ColumnTypes
+    ) -> None:
+        self._keys: dict[str, Any] = {"path": path, "label": [], **keys}
+        self._types, self.reasons = types, list[str]()
+        settings = self.settings
+        self._table = table = open_table(settings.file)
+        wanted = [name for text in label for name in ([text] if text in table else as_items(text))]
+        self._keys["label"] = self.labels = table.find_all(wanted or settings.label)
+        if not self.labels:
+            names = listing(table.names, 40)
+            raise ConfigError(f"say what to predict with --label: one of {names}.")
+        self._features = feature_columns(table, settings, self.labels)
+        self._declared = types.declared(table, settings)
+        columns = dict.fromkeys([*self._features, *self.labels])
+        self._cells = Cells(
+            table, [n for n in columns if n not in self._declared], settings.decimal
+        )
+
+    @property
+    def settings(self) -> Csv:
+        return Csv.parse({**COMMON_KEYS, **self._keys})
+
+    @property
+    def sections(self) -> dict[str, dict[str, Any]]:
+        return {"train_set": {"type": Csv.name, **self._keys}}
+
+    def assign_roles(self) -> None:
+        roles = dict(self._roles())
+        ids = sorted((n for n in roles if roles[n].key == "id"), key=is_id_name, reverse=True)
+        for name in ids[0 if self.settings.id else 1 :]:
+            roles[name] = Role("ignore", "is an identifier")
+        left_out = {n: role.reason for n, role in roles.items() if role.key in ("id", "ignore")}
+        if self.settings.features:  # The user has chosen them.
+            roles = {name: role for name, role in roles.items() if name not in left_out}
+        elif len(left_out) == len(self._features):
+            reasons = listing(f'"{name}" {why}' for name, why in left_out.items())
+            source = self._table.source
+            raise DataError(f"{source} has no column that could be a feature: {reasons}.")
+        for name, (key, reason) in roles.items():
+            if key == "id":
+                self._keys[key] = name
+            elif key:
+                self._keys[key] = [*as_items(self._keys.get(key, [])), name]
+            if key:
+                self.reasons.append(f'{key}: "{name}" {reason}.')
+
+    def merge_spellings(self, task: str | None) -> None:
+        names = [name for name in self.labels if holds_classes(self._cells, name, task)]
+        renamed = dict(pair for name in names for pair in other_spellings(self._cells, name))
+        if renamed and not self.settings.rename_classes:
+            self._keys["rename_classes"] = [f"{old} -> {new}" for old, new in renamed.items()]
+            spellings = listing(f'"{old}" is "{new}"' for old, new in renamed.items())
+            self.reasons.append(f"rename_classes: {spellings}.")
+
+    def fill_gaps(self) -> None:
+        cells, categories = self._cells, self._table.find_all(self.settings.categorical)
+        for name in [*feature_columns(self._table, self.settings, self.labels), *self.labels]:
+            among_numbers = name not in categories and cells.holds_numbers(name)
+            if cells.empty(name, among_numbers=among_numbers).any():
+                self._keys.setdefault("missing", "mean")
+
+    def select(self) -> Selection:
+        types = None if self.settings.window else self._types
+        return Selection(self._table, self.settings, self.labels, None, types=types)
+
+    def _roles(self) -> Iterator[tuple[str, Role]]:
+        """Of the columns that nothing else gives a type."""
+        one_hot, cells = bool(self.settings.window), self._cells
+        for name in self._features:
+            if name in self._declared or name in self.labels:
+                continue
+            if one_hot or self._types.shown_by(cells, name).name in (Number.name, Category.name):
+                yield name, role_of(cells, name, one_hot=one_hot)
+
+
+def _of_windows(
+    draft: _Draft, selection: Selection, labels: Sequence[Answers], train: Array
+) -> Survey:
+    features = selection.learn(train)
+    shape = (1, selection.length, sum(feature.width for feature in features))
+    columns = [Column(f.name, Category.name, f.width) for f in features if f.categories is not None]
+    samples = len(selection.starts)
+    return Survey(draft.sections, samples, as_targets(labels), shape, columns, draft.reasons)
+
+
+def _comparable(selection: Selection, name: str) -> Array:
+    """A float for each sample, which is NaN for a missing cell. Text gets a code for each value."""
+    cells, form = selection.cells, selection.types[name].reads
+    if form == "numbers":
+        values = cells.numbers(name)
+    elif form == "dates":
+        times = seconds(cells, name, selection.settings.date_order)
+        values = np.where(times == NO_DATE, np.nan, times)
+    else:
+        values = np.where(cells.empty(name, among_numbers=False), np.nan, cells.words(name).codes)
+    return np.asarray(values[selection.starts])
