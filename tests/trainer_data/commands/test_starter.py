@@ -66,7 +66,7 @@ def test_train_and_test_folders_are_not_classes(run):
 
 
 @pytest.mark.filterwarnings("ignore:.*is not in the training rows")
-def test_identifiers_are_ignored_and_categories_and_gaps_are_declared(run):
+def test_identifiers_are_no_features_and_codes_are_declared(run):
     header = ["n", "CustomerID", "name", "empty", "shop_id", "doors", "city", "age", "price"]
     rows = [
         [
@@ -85,8 +85,8 @@ def test_identifiers_are_ignored_and_categories_and_gaps_are_declared(run):
     write_table("t.csv", header, rows)
     assert "regression" in run("init", "t.csv", "--label", "PRICE", "--output", "sub/t.toml")
     train_set = train_set_of("sub/t.toml")
-    assert train_set.ignore == ("n", "CustomerID", "name", "empty")
-    assert (train_set.categorical, train_set.missing) == (("shop_id", "doors", "city"), "mean")
+    assert (train_set.id, train_set.ignore) == ("CustomerID", ("n", "name", "empty"))
+    assert train_set.categorical == ("shop_id", "doors")
     assert len(trainer.load("sub/t.toml", overrides={"model.epochs": 1}).fit().train_loss) == 1
 
 
