@@ -8,31 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from trainer.api import DataError, warn
+from trainer.api import DataError
 from trainer_data.encoders.classes import UNKNOWN, positions
+from trainer_data.encoders.decimal_mark import find_decimal_mark
+from trainer_data.readers import numbers
+from trainer_data.readers.columns import Spellings, encoded
+from trainer_data.readers.numbers import NO_VALUE as NO_VALUE
+from trainer_data.readers.numbers import as_numpy
+from trainer_data.readers.table_file import how_to_set
 from trainer_data.readers.tables import Table
 
 Array = NDArray[Any]
 
-#: Among numbers, these say that there is none. Letter case does not matter.
-NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-")
-
-_MARKS = {"point": ".", "comma": ","}
 _LARGEST = float(np.finfo(np.float32).max)
 _EXACT_IN_FLOAT64 = 2**53
-
-
-def _number_pattern(decimal: str, thousands: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}([{thousands}'\x{{2019}}\pZ]\d{{3}})+"
-    return rf"^[-+]?((\d+|{grouped})([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?$"
-
-
-_NUMBER = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
-#: `1,234` and `1.234` are numbers with either decimal mark, but not the same ones.
-_AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[%s]\d{3}$"
 
 
 class Numbers(NamedTuple):
@@ -54,21 +45,27 @@ class Cells:
     def __init__(self, table: Table, names: Sequence[str], decimal: str | None) -> None:
         self.table = table
         written = [name for name in names if table.typed_numbers(name) is None]
-        self._decimal = decimal or self._find_decimal_mark(written)
-        self._numbers: dict[str, Numbers] = {}
+        #: The decimal mark that was given or found, or `None` if no number has one.
+        self.decimal = decimal or find_decimal_mark(table, written, self.describe)
+        #: The numbers among `missing_values`.
+        self.markers = _marker_numbers(table.missing_values)
+        # Both are kept by spelling, which takes little room where cells recur.
+        self._numbers: dict[str, tuple[Spellings, Numbers]] = {}
+        self._words: dict[str, Words] = {}
 
     def holds_numbers(self, name: str) -> bool:
         """Whether at least half of the filled cells are numbers. Truth values are words."""
         if pa.types.is_boolean(self.table.type_of(name)):
             return False
         values, stray = self.parse(name)
-        return bool(np.isfinite(values).sum() >= stray.sum())
+        return bool(not stray.any() or np.isfinite(values).sum() >= stray.sum())
 
     def numbers(self, name: str, advice: str = "") -> Array:
         """A column that must be numbers, with NaN where there is none."""
         values, stray = self.parse(name)
         if stray.any():
-            raise self.error(name, int(stray.argmax()), f"is not a number.{advice}")
+            row = int(stray.argmax())
+            raise self.error(name, row, f"is not a number.{advice} {self._remedies(name, row)}")
         if (huge := np.abs(values) > _LARGEST).any():
             raise self.error(name, int(huge.argmax()), "is too large for float32.")
         return values
@@ -79,7 +76,8 @@ class Cells:
         if (broken := values % 1 != 0).any():
             raise self.error(name, int(broken.argmax()), "is not a whole number.")
         large = np.abs(values) >= _EXACT_IN_FLOAT64
-        integers, text = np.where(large, 0, values).astype(np.int64), self.table.text(name)
+        integers = np.where(large, 0, values).astype(np.int64)
+        text = self.table.text(name) if large.any() else ()
         for row in np.flatnonzero(large).tolist():
             try:
                 integers[row] = int(text[row].as_py())
@@ -88,26 +86,36 @@ class Cells:
         return integers
 
     def parse(self, name: str) -> Numbers:
-        if name not in self._numbers:
-            values = self._plain_numbers(name)
-            stray = np.zeros(self.table.rows, bool)
-            if values is None:
-                text = self.table.text(name)
-                values = _parse(_bare(text), self._decimal)
-                empty = pc.is_in(pc.utf8_lower(text), pa.array(NO_VALUE)).to_numpy()
-                stray = np.isnan(values) & ~empty
-            self._numbers[name] = Numbers(values, stray)
-        return self._numbers[name]
+        """Infinities and `missing_values` are no numbers, and not stray."""
+        typed, plain = self.table.typed_numbers(name), self.table.plain_numbers(name)
+        if typed is not None:
+            values = as_numpy(typed.cast(pa.float64(), safe=False))
+            # A column of float32 holds only the number nearest to -999.9.
+            is_float = pa.types.is_floating(typed.type)
+            values = self._unmarked(values, f"f{typed.type.byte_width}" if is_float else "f8")
+        elif plain is not None and self.decimal != "comma":
+            values = self._unmarked(plain.values)
+        else:
+            spellings, (values, stray) = self._parse_spellings(name)
+            return Numbers(spellings.per_cell(values), spellings.per_cell(stray))
+        return Numbers(values, np.zeros(len(values), bool))
 
     def words(self, name: str) -> Words:
-        """A column as categories or classes."""
-        text = self.table.text(name)
-        spellings = text.unique()
-        places: dict[str, int] = {}
-        merged = [
-            places.setdefault(self._word(name, cell), len(places)) for cell in spellings.to_pylist()
-        ]
-        return Words(list(places), np.array(merged)[pc.index_in(text, spellings).to_numpy()])
+        """A column as categories or classes. A cell among `missing_values` is the empty word."""
+        if name not in self._words:
+            texts, codes = self.table.spellings(name)
+            if codes is None:
+                texts, codes = encoded(texts)
+            words = [self._word(name, cell) for cell in texts.to_pylist()]
+            if self.markers:
+                marked = np.isin(numbers.parse(texts, self.decimal or "point"), self.markers)
+                words = ["" if gone else word for word, gone in zip(words, marked, strict=True)]
+            places: dict[str, int] = {}
+            merged = [places.setdefault(word, len(places)) for word in words]
+            narrow = np.array(merged, np.min_scalar_type(len(places)))
+            self._words[name] = Words(list(places), narrow[codes])
+        distinct, codes = self._words[name]
+        return Words(list(distinct), codes.astype(np.int64))
 
     def places(self, name: str, known: Sequence[str]) -> Array:
         """Where each cell is in `known`: as it is spelt, or else as a value of its type."""
@@ -122,10 +130,11 @@ class Cells:
         if among_numbers:
             values, stray = self.parse(name)
             return np.asarray(np.isnan(values) & ~stray)
-        return np.asarray(pc.equal(self.table.text(name), "").to_numpy())
+        distinct, codes = self.words(name)
+        return np.asarray(codes == (distinct.index("") if "" in distinct else UNKNOWN))
 
     def describe(self, name: str, row: int) -> str:
-        cell = self.table.text(name)[row].as_py()
+        cell = self._cell(name, row)
         return f'{self.table.locate(row)}: "{cell[:60]}" in the column "{name}"'
 
     def error(self, name: str, row: int, problem: str) -> DataError:
@@ -139,63 +148,39 @@ class Cells:
         whole = re.fullmatch(r"([-+]?[0-9]+)[.,]0{1,2}", cell)
         return whole[1] if whole else " ".join(unicodedata.normalize("NFC", cell).split())
 
-    def _plain_numbers(self, name: str) -> Array | None:
-        """The quick way, for a column that needs no cleaning."""
-        column = self.table.typed_numbers(name)
-        if column is None:
-            if self._decimal == "comma":
-                return None
-            column = self.table.text(name)
-            if pc.any(empty := pc.equal(column, "")).as_py():
-                column = pc.if_else(empty, None, column)
-        try:
-            return np.asarray(column.cast(pa.float64(), safe=False).to_numpy())
-        except pa.ArrowInvalid:
-            return None
+    def _cell(self, name: str, row: int) -> str:
+        plain = self.table.plain_numbers(name)
+        if plain is not None and row < len(plain.head):
+            return str(plain.head[row].as_py())
+        return str(self.table.spellings(name).cells(np.array([row]))[0].as_py())
 
-    def _find_decimal_mark(self, names: Sequence[str]) -> str:
-        """The mark with which more cells are numbers."""
-        text = {name: self.table.text(name) for name in names}
-        has_commas = any(pc.any(pc.match_substring(cells, ",")).as_py() for cells in text.values())
-        if not has_commas and self.table.separator != ";":
-            return "point"
-        lead, numeric = 0, {}
-        for name, cells in text.items():
-            bare = _bare(cells)
-            point, comma = (_matches(bare, _NUMBER[mark]) for mark in _MARKS)
-            if 2 * (point | comma).sum() >= _matches(bare, ".").sum():
-                lead += int(point.sum() - comma.sum())
-                numeric[name] = bare
-        if lead:
-            return "point" if lead > 0 else "comma"
-        advice = "Set decimal = comma or point, in the config or with --set train_set.decimal=..."
-        for name, bare in numeric.items():
-            if (doubtful := _matches(bare, _AMBIGUOUS % ",")).any():
-                problem = f"may have a decimal comma or a thousands separator. {advice}"
-                raise self.error(name, int(doubtful.argmax()), problem)
-        for name, bare in numeric.items():
-            if (doubtful := _matches(bare, _AMBIGUOUS % ".")).any():
-                cell = self.describe(name, int(doubtful.argmax()))
-                warn(f"{cell} is read with a decimal point, but may mean thousands. {advice}")
-                break
-        return "point"
+    def _parse_spellings(self, name: str) -> tuple[Spellings, Numbers]:
+        if name not in self._numbers:
+            spellings = self.table.spellings(name)
+            values = numbers.parse(spellings.texts, self.decimal or "point")
+            stray = np.isnan(values)
+            if stray.any():
+                stray[stray] = ~numbers.says_no_value(spellings.texts.filter(stray))
+            self._numbers[name] = spellings, Numbers(self._unmarked(values), stray)
+        return self._numbers[name]
+
+    def _unmarked(self, values: Array, precision: str = "f8") -> Array:
+        absent = np.isinf(values)
+        with np.errstate(over="ignore"):
+            for marker in np.array(self.markers).astype(precision):
+                absent |= values == marker
+        return np.where(absent, np.nan, values) if absent.any() else values
+
+    def _remedies(self, name: str, row: int) -> str:
+        cell = self._cell(name, row)
+        if numbers.is_number(pa.array([cell]))[0]:
+            return "It would be one with another decimal mark, which the key decimal sets."
+        remedies = f"If it means no value, set {how_to_set('missing_values', cell[:60])}"
+        if self.table.separator:
+            return f"If its row is no sample, list the line in skip_lines. {remedies}"
+        return remedies
 
 
-def _bare(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Without what a spreadsheet's number formats add. Other currencies than the first stay."""
-    text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-    text = pc.replace_substring_regex(text, r"\pZ*%$", "e-2")
-    if currencies := pc.extract_regex(text, r"(?P<sign>\p{Sc})").drop_null():
-        sign = re.escape(currencies[0]["sign"].as_py())
-        text = pc.replace_substring_regex(text, rf"^([-+]?){sign}\pZ*|\pZ*{sign}$", r"\1")
-    return text
-
-
-def _parse(text: pa.ChunkedArray, decimal: str) -> Array:
-    numbers = pc.if_else(pc.match_substring_regex(text, _NUMBER[decimal]), text, None)
-    ungrouped = pc.replace_substring_regex(numbers, rf"[^-+\deE{_MARKS[decimal]}]", "")
-    return np.asarray(pc.replace_substring(ungrouped, ",", ".").cast(pa.float64()).to_numpy())
-
-
-def _matches(text: pa.ChunkedArray, pattern: str) -> Array:
-    return np.asarray(pc.match_substring_regex(text, pattern).to_numpy())
+def _marker_numbers(markers: Sequence[str]) -> list[float]:
+    """With a decimal point, as all numbers in a config have."""
+    return [float(m) for m in markers if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", m)]

@@ -11,3 +11,20 @@ class TableFile(NamedTuple):
     #: By name, such as `tab`. With `None`, the first rows decide.
     separator: str | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None
+    #: Whether rows start with a cell that the header has no place for. `None` goes by the rows.
+    row_names: bool | None = None
+    missing_values: tuple[str, ...] = ()
+    skip_lines: tuple[range, ...] = ()
+    #: Lines that are samples, whatever they look like.
+    keep_lines: tuple[range, ...] = ()
+
+    def skips(self, line: int) -> bool:
+        return any(line in lines for lines in self.skip_lines)
+
+    def keeps(self, line: int) -> bool:
+        return any(line in lines for lines in self.keep_lines)
+
+
+def how_to_set(key: str, value: object) -> str:
+    return f"{key} = {value}, in the config or with --set train_set.{key}=..."

@@ -2,18 +2,25 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from functools import cache
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from trainer.api import DataError, listing, suggest, warn
-from trainer_data.readers.delimited import DelimitedText
+from trainer_data.readers import numbers, parquet
+from trainer_data.readers.columns import PlainNumbers, Spellings, Written
+from trainer_data.readers.file_bytes import read_bytes
+from trainer_data.readers.json_lines import JsonLines
 from trainer_data.readers.names import column_key
+from trainer_data.readers.sheets.delimited import DelimitedText
+from trainer_data.readers.sheets.extra_rows import ExtraRows
+from trainer_data.readers.sheets.workbook import Worksheet
+from trainer_data.readers.suffixes import JSON_LINES_SUFFIXES, WORKBOOK_SUFFIXES, has_suffix
 from trainer_data.readers.table_file import TableFile
 
-_PARQUET_MAGIC = b"PAR1"
 #: What pandas calls the row index that it saves with a table.
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
 
@@ -22,24 +29,34 @@ class Table:
     def __init__(
         self,
         source: str,
-        content: pa.Table,
+        content: pa.Table | Sequence[tuple[str, Written]],
         locate: Callable[[int], str],
         separator: str | None = None,
+        *,
+        missing_values: Sequence[str] = (),
     ) -> None:
-        """`locate` gives the place of a row in the file, for a message."""
+        """`locate` gives the place of a row in the file, for a message.
+
+        A cell that is spelt as one of `missing_values`, in any letter case, is empty text.
+        """
         self.source, self.locate, self.separator = source, locate, separator
-        self.rows: int = content.num_rows
+        self.missing_values = missing_values
+        if isinstance(content, pa.Table):
+            self.rows: int = content.num_rows
+            content = list(zip(content.column_names, map(_decoded, content.columns), strict=True))
+        else:
+            self.rows = content[0][1].rows
         if not self.rows:
             raise DataError(f"{source} has no rows.")
-        names = [" ".join(name.split()) for name in content.column_names]
-        self._columns = dict(zip(names, map(_decoded, content.columns), strict=True))
-        self._uses = Counter(names)
+        named = [(" ".join(name.split()), column) for name, column in content]
+        self._columns: dict[str, Any] = dict(named)
+        self._uses = Counter(name for name, _ in named)
         self.names = [name for name in self._uses if name not in _INDEX_NAMES]
         self._by_key: dict[str, list[str]] = {}
         for name in filter(None, self._uses):
             self._by_key.setdefault(column_key(name), []).append(name)
-        for number, (name, column) in enumerate(zip(names, content.columns, strict=True), start=1):
-            if number > 1 and not name and column.unique().to_pylist() != [""]:
+        for number, (name, column) in enumerate(named, start=1):
+            if number > 1 and not name and not _is_blank(column):
                 warn(f"{source}: column {number} has no name, and is left out.")
 
     def __contains__(self, name: str) -> bool:
@@ -52,6 +69,8 @@ class Table:
             hint = suggest(name, self.names) or (
                 f" Its header names: {listing(other[:40] for other in self.names)}."
             )
+            if self.separator and not suggest(name, self.names):
+                hint += " If those are not its columns, set separator, or skip_lines for a title."
             raise DataError(f'{self.source} has no column "{name}".{hint}')
         if len(matches) > 1 or self._uses[matches[0]] > 1:
             raise DataError(f'{self.source} has more than one column "{name}". Rename one.')
@@ -64,13 +83,26 @@ class Table:
 
     def typed_numbers(self, name: str) -> pa.ChunkedArray | None:
         """The column, if the file itself says that it holds numbers or truth values."""
-        column = self._columns[name]
-        if pa.types.is_decimal(column.type):  # Arrow's direct cast can miss the nearest float.
+        column, kind = self._columns[name], self.type_of(name)
+        if pa.types.is_decimal(kind):  # Arrow's direct cast can miss the nearest float.
             return column.cast(pa.string()).cast(pa.float64())
-        return column if is_number(column.type) else None
+        return column if is_number(kind) else None
+
+    def typed_times(self, name: str) -> pa.ChunkedArray | None:
+        """The column, if the file itself says that it holds dates or timestamps."""
+        kind = self.type_of(name)
+        return (
+            self._columns[name] if pa.types.is_date(kind) or pa.types.is_timestamp(kind) else None
+        )
+
+    def plain_numbers(self, name: str) -> PlainNumbers | None:
+        """The column, if it is text that was read as numbers at once. Its `text` is slow to get."""
+        column = self._columns[name]
+        return column if isinstance(column, PlainNumbers) else None
 
     def type_of(self, name: str) -> pa.DataType:
-        return self._columns[name].type
+        column = self._columns[name]
+        return pa.string() if isinstance(column, Written) else column.type
 
     def spelling(self, name: str, word: str) -> str:
         """How this column's type writes the value `word`. Among integers, `007` is `7`."""
@@ -80,9 +112,32 @@ class Table:
             return word
 
     def text(self, name: str) -> pa.ChunkedArray:
+        return self.spellings(name).cells()
+
+    def head(self, name: str, rows: int) -> pa.ChunkedArray:
+        """The text of at most so many first cells, which is quick to get of any column."""
         column = self._columns[name]
-        if column.type == pa.string() and self.separator:
-            return column
+        if isinstance(column, PlainNumbers):
+            return self._blanked(column.head[:rows])
+        if isinstance(column, Spellings):
+            return self._blanked(column.cells(np.arange(min(rows, self.rows))))
+        return self._blanked(self._as_text(name, column[:rows]))
+
+    def spellings(self, name: str) -> Spellings:
+        """The column's text. Where the same cells recur, each is there once."""
+        column = self._columns[name]
+        if isinstance(column, PlainNumbers):
+            column = column.spellings()
+        elif not isinstance(column, Spellings):
+            column = Spellings(self._as_text(name, column))
+        return Spellings(self._blanked(column.texts), column.codes)
+
+    def _blanked(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
+        if not self.missing_values:
+            return text
+        return pc.if_else(numbers.is_among(text, self.missing_values), "", text)
+
+    def _as_text(self, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
         try:
             return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
         except pa.ArrowException:
@@ -92,20 +147,29 @@ class Table:
             ) from None
 
 
-def open_table(file: TableFile, *, decimals_as_text: bool = False) -> Table:
-    path = file.path
-    content = path.read_bytes()
-    magic = content.startswith(_PARQUET_MAGIC) and content.endswith(_PARQUET_MAGIC)
-    if not magic and path.suffix.lower() != ".parquet":
-        text = DelimitedText(content, file)
-        return Table(str(path), text.read(), text.locate, text.separator)
-    typed = _read_parquet(path, content)
+def open_table(
+    file: TableFile, *, decimals_as_text: bool = False, every_row: bool = False
+) -> Table:
+    """With `every_row`, totals and the like stay, as they did for runs that have learnt them."""
+    path, markers = file.path, file.missing_values
+    if path.is_dir():
+        typed = parquet.read_folder(path)
+    elif has_suffix(path, WORKBOOK_SUFFIXES):
+        return _from_sheet(Worksheet(file), file, every_row=every_row)
+    elif has_suffix(path, JSON_LINES_SUFFIXES):
+        lines = JsonLines(file)
+        return Table(str(path), lines.read(), lines.locate, missing_values=markers)
+    else:
+        content = read_bytes(path)
+        magic = content.startswith(parquet.MAGIC) and content.endswith(parquet.MAGIC)
+        if not magic and path.suffix.lower() != ".parquet":
+            text = DelimitedText(content, file)
+            del content  # A large file is read again in blocks, and these bytes would add to that.
+            return _from_sheet(text, file, every_row=every_row)
+        typed = parquet.read_file(path, content)
     if decimals_as_text:
-        fields = [
-            f.with_type(pa.string()) if pa.types.is_decimal(f.type) else f for f in typed.schema
-        ]
-        typed = typed.cast(pa.schema(fields))
-    return Table(str(path), typed, lambda row: f"{path}, row {row + 1}")
+        typed = parquet.decimals_as_text(typed)
+    return Table(str(path), typed, lambda row: f"{path}, row {row + 1}", missing_values=markers)
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -115,12 +179,35 @@ def is_number(kind: pa.DataType) -> bool:
     return any(test(kind) for test in tests)
 
 
+def _from_sheet(sheet: DelimitedText | Worksheet, file: TableFile, *, every_row: bool) -> Table:
+    body = ExtraRows(sheet.read(), sheet.layout, sheet.lines, file)
+    if not every_row:
+        body.leave_out()
+    rows, names, markers = body.rows, sheet.layout.names, file.missing_values
+
+    @cache
+    def locate(row: int) -> str:
+        return f"{file.path}:{sheet.lines([int(rows[row])])[0]}"
+
+    if isinstance(sheet, Worksheet):
+        typed = pa.Table.from_arrays(sheet.typed(rows.tolist()), names)
+        return Table(str(file.path), typed, locate, missing_values=markers)
+    columns = list(zip(names, body.columns, strict=True))
+    return Table(str(file.path), columns, locate, sheet.separator, missing_values=markers)
+
+
+def _is_blank(column: Any) -> bool:
+    if isinstance(column, PlainNumbers):
+        return False
+    cells = column.texts if isinstance(column, Spellings) else column
+    return bool(cells.unique().to_pylist() == [""])
+
+
 def _decoded(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
-
-
-def _read_parquet(path: Path, content: bytes) -> pa.Table:
-    try:
-        return pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
-    except (pa.ArrowException, OSError) as error:
-        raise DataError(f"{path} is not a whole Parquet file: {error}") from None
+    if not pa.types.is_dictionary(column.type):
+        return column
+    kind = column.type.value_type
+    if pa.types.is_string_view(kind):  # Arrow cannot take from those.
+        kind = pa.large_string()
+        column = column.cast(pa.dictionary(column.type.index_type, kind))
+    return column.cast(kind)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from trainer.api import DataRequest, DataSet, Field, Samples, TableColumn, lazy_module
-from trainer_data.readers.suffixes import IMAGE_SUFFIXES
+from trainer_data.readers.suffixes import IMAGE_SUFFIXES, TABLE_SUFFIXES, is_table
 from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ class Csv(TableOptions):
     """A CSV, TSV or Parquet table with a row per sample. Columns are found by name."""
 
     name = "csv"
-    suffixes = (".csv", ".tsv", ".parquet")
+    suffixes = TABLE_SUFFIXES
     gives_way = ("weight",)
     learns = True
 
@@ -35,6 +35,10 @@ class Csv(TableOptions):
 
     def table_columns(self, request: DataRequest) -> Sequence[TableColumn]:
         return table_samples.table_columns(self, request)
+
+    @classmethod
+    def reads(cls, path: Path) -> bool:
+        return is_table(path)
 
 
 class Dir(DataSet):
@@ -51,7 +55,7 @@ class Dir(DataSet):
 
     @classmethod
     def reads(cls, path: Path) -> bool:
-        return path.is_dir() or super().reads(path)
+        return not is_table(path) if path.is_dir() else super().reads(path)
 
 
 class Idx(DataSet):

@@ -57,7 +57,7 @@ def test_a_point_that_could_be_either_gets_a_warning_among_semicolons():
         assert cells_of(";", x=["1.250"]).numbers("x") == [1.25]
 
 
-@pytest.mark.parametrize("stray", ["about 3", "3,5", "€3", "0x10", "inf", "1e39"])
+@pytest.mark.parametrize("stray", ["about 3", "3,5", "€3", "0x10", "1e39"])
 def test_a_stray_cell_is_named_and_does_not_make_categories(stray):
     cells = cells_of(x=["$1.5" if "€" in stray else "1.5", stray, "2.5"])
     assert cells.holds_numbers("x")

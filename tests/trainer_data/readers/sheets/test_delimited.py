@@ -7,20 +7,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainer import DataError
-from trainer_data.readers.delimited import DelimitedText
 from trainer_data.readers.table_file import TableFile
+from trainer_data.readers.tables import open_table
 
 CLEAN = 'size,city,kind\n1.5,"Paris, Nord",a\n2,Zürich,b\n'
 ROWS = [["1.5", "Paris, Nord", "a"], ["2", "Zürich", "b"]]
 
 
 def opened(content, **keys):
-    content = content.encode() if isinstance(content, str) else content
-    return DelimitedText(content, TableFile(path=Path("t.csv"), **keys))
+    Path("t.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    return open_table(TableFile(path=Path("t.csv"), **keys))
+
+
+def columns_of(table):
+    return {name: table.text(name).to_pylist() for name in table.names}
 
 
 def rows_of(table):
-    return [list(row) for row in zip(*(c.to_pylist() for c in table.columns), strict=True)]
+    return [list(row) for row in zip(*columns_of(table).values(), strict=True)]
 
 
 @pytest.mark.parametrize(
@@ -42,30 +46,30 @@ def rows_of(table):
     ],
 )
 def test_ways_of_saving_give_the_same_cells(text):
-    table = opened(text).read()
-    assert [name.strip() for name in table.column_names] == ["size", "city", "kind"]
+    table = opened(text)
+    assert table.names == ["size", "city", "kind"]
     assert rows_of(table) == ROWS
 
 
 def test_semicolons_win_where_commas_split_as_evenly():
-    table = opened("Weight, kg;kind\n1,5;a\n2,5;b\n").read()
-    assert table.to_pydict() == {"Weight, kg": ["1,5", "2,5"], "kind": ["a", "b"]}
+    table = opened("Weight, kg;kind\n1,5;a\n2,5;b\n")
+    assert columns_of(table) == {"Weight, kg": ["1,5", "2,5"], "kind": ["a", "b"]}
 
 
 def test_a_single_column_may_have_decimal_commas():
-    assert opened("level\n1,5\n-2,25\n").read().to_pydict() == {"level": ["1,5", "-2,25"]}
+    assert columns_of(opened("level\n1,5\n-2,25\n")) == {"level": ["1,5", "-2,25"]}
 
 
 def test_a_file_without_a_header_has_numbered_columns():
-    table = opened("1 a\n2 b\n", header=False, separator="space").read()
-    assert table.to_pydict() == {"1": ["1", "2"], "2": ["a", "b"]}
+    table = opened("1 a\n2 b\n", header=False, separator="space")
+    assert columns_of(table) == {"1": ["1", "2"], "2": ["a", "b"]}
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_has_to_be_named(encoding):
     with pytest.raises(DataError, match=r"not UTF-8 text.*encoding"):
         opened(CLEAN.encode(encoding))
-    assert rows_of(opened(CLEAN.encode(encoding), encoding=encoding).read()) == ROWS
+    assert rows_of(opened(CLEAN.encode(encoding), encoding=encoding)) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -81,7 +85,7 @@ def test_another_encoding_has_to_be_named(encoding):
 )
 def test_a_broken_file_is_named_with_its_line(text, message):
     with pytest.raises(DataError, match=message):
-        opened(text).read()
+        opened(text)
 
 
 def test_lines_count_titles_empty_rows_and_cells_of_several_lines():
@@ -98,22 +102,21 @@ def test_what_the_csv_module_writes_comes_back(rows, separator):
     file = io.StringIO()
     csv.writer(file, delimiter=separator).writerows([["x", "y", "z"], ["1", "2", "3"], *rows])
     expected = [[cell.strip() for cell in row] for row in rows if "".join(row).strip()]
-    assert rows_of(opened(file.getvalue()).read()) == [["1", "2", "3"], *expected]
+    assert rows_of(opened(file.getvalue())) == [["1", "2", "3"], *expected]
 
 
 @settings(max_examples=300)
 @given(st.text('a1,;" \t\r\n#\x1c\xa0', max_size=20))
 def test_any_text_gives_rows_that_have_lines_or_a_data_error(content):
     try:
-        text = opened(content)
-        table = text.read()
+        table = opened(content)
     except DataError as error:
         assert str(error).startswith("t.csv")
     else:
-        assert len({text.locate(row) for row in range(table.num_rows)}) == table.num_rows
+        assert len({table.locate(row) for row in range(table.rows)}) == table.rows
 
 
 def test_a_title_that_could_be_the_header_is_named_and_can_be_marked():
     with pytest.raises(DataError, match="If line 1 is a title, start it with #"):
-        opened("Survey,2024\n" + CLEAN).read()
-    assert rows_of(opened("#Survey,2024\n" + CLEAN).read()) == ROWS
+        opened("Survey,2024\nsize,city,kind\nS,Oslo,a\nS,Rome,b\n")
+    assert rows_of(opened("#Survey,2024\n" + CLEAN)) == ROWS
