@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ Array = NDArray[Any]
 
 _LARGEST = float(np.finfo(np.float32).max)
 _EXACT_IN_FLOAT64 = 2**53
+_WHOLE = re.compile(r"([-+]?[0-9]+)[.,]0{1,2}")
 
 
 class Numbers(NamedTuple):
@@ -106,7 +107,7 @@ class Cells:
             texts, codes = self.table.spellings(name)
             if codes is None:
                 texts, codes = encoded(texts)
-            words = [self._word(name, cell) for cell in texts.to_pylist()]
+            words = self._as_words(name, texts.to_pylist())
             if self.markers:
                 marked = np.isin(numbers.parse(texts, self.decimal or "point"), self.markers)
                 words = ["" if gone else word for word, gone in zip(words, marked, strict=True)]
@@ -122,7 +123,7 @@ class Cells:
         distinct, codes = self.words(name)
         places = positions(distinct, known)
         if UNKNOWN in places:
-            respelt = [self._word(name, self.table.spelling(name, word)) for word in known]
+            respelt = self._as_words(name, [self.table.spelling(name, word) for word in known])
             places = np.where(places == UNKNOWN, positions(distinct, respelt), places)
         return np.asarray(places[codes])
 
@@ -140,13 +141,11 @@ class Cells:
     def error(self, name: str, row: int, problem: str) -> DataError:
         return DataError(f"{self.describe(name, row)} {problem}")
 
-    def _word(self, name: str, cell: str) -> str:
+    def _as_words(self, name: str, cells: Sequence[str]) -> list[str]:
         """One spelling for what looks the same, and for `3` and `3.0`."""
-        if cell and pa.types.is_decimal(self.table.type_of(name)):
-            number = Decimal(cell)
-            return str(int(number)) if number == int(number) else f"{number:f}"
-        whole = re.fullmatch(r"([-+]?[0-9]+)[.,]0{1,2}", cell)
-        return whole[1] if whole else " ".join(unicodedata.normalize("NFC", cell).split())
+        if pa.types.is_decimal(self.table.type_of(name)):
+            return [cell and _decimal_word(cell) for cell in cells]
+        return list(map(_word, cells))
 
     def _cell(self, name: str, row: int) -> str:
         plain = self.table.plain_numbers(name)
@@ -179,6 +178,19 @@ class Cells:
         if self.table.separator:
             return f"If its row is no sample, list the line in skip_lines. {remedies}"
         return remedies
+
+
+def _word(cell: str) -> str:
+    whole = _WHOLE.fullmatch(cell)
+    return whole[1] if whole else " ".join(unicodedata.normalize("NFC", cell).split())
+
+
+def _decimal_word(cell: str) -> str:
+    try:
+        number = Decimal(cell)
+    except InvalidOperation:  # A known word that is no value of this type.
+        return cell
+    return str(int(number)) if number.is_finite() and number == int(number) else f"{number:f}"
 
 
 def _marker_numbers(markers: Sequence[str]) -> list[float]:

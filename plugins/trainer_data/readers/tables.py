@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -106,6 +105,8 @@ class Table:
 
     def spelling(self, name: str, word: str) -> str:
         """How this column's type writes the value `word`. Among integers, `007` is `7`."""
+        if self.type_of(name) == pa.string():
+            return word
         try:
             return str(pa.scalar(word).cast(self.type_of(name)).cast(pa.string()).as_py())
         except pa.ArrowException:
@@ -113,15 +114,6 @@ class Table:
 
     def text(self, name: str) -> pa.ChunkedArray:
         return self.spellings(name).cells()
-
-    def head(self, name: str, rows: int) -> pa.ChunkedArray:
-        """The text of at most so many first cells, which is quick to get of any column."""
-        column = self._columns[name]
-        if isinstance(column, PlainNumbers):
-            return self._blanked(column.head[:rows])
-        if isinstance(column, Spellings):
-            return self._blanked(column.cells(np.arange(min(rows, self.rows))))
-        return self._blanked(self._as_text(name, column[:rows]))
 
     def spellings(self, name: str) -> Spellings:
         """The column's text. Where the same cells recur, each is there once."""

@@ -68,3 +68,32 @@ def test_a_stray_cell_is_named_and_does_not_make_categories(stray):
 def test_words_that_look_the_same_are_the_same():
     distinct, codes = cells_of(x=["é", "e\u0301", "a  b", "a b", "3", "3.0", "+1"]).words("x")
     assert [distinct[code] for code in codes] == ["é", "é", "a b", "a b", "3", "3", "+1"]
+
+
+@pytest.mark.parametrize("cell", ["inf", "-Infinity", "∞", "#DIV/0!", "#WERT!", "#¡VALOR!", "#Н/Д"])
+def test_infinities_and_spreadsheet_errors_are_missing(cell):
+    assert cells_of(x=["1.5", cell]).empty("x", among_numbers=True).tolist() == [False, True]
+
+
+def test_a_typed_infinity_is_missing():
+    np.testing.assert_array_equal(cells_of(x=[1.5, -np.inf]).numbers("x"), [1.5, np.nan])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("written", "mark"),
+    [
+        (["1", "a"], None),
+        (["1,5"], "comma"),
+        (["1.234", "2.345"], "point"),
+        (["9", "0.125"], "point"),
+    ],
+)
+def test_the_mark_that_was_found_is_known(written, mark):
+    assert cells_of(x=written).decimal == mark
+
+
+@pytest.mark.parametrize("written", [["900", "1.007"], ["1.007", "1.234.567"]])
+def test_points_that_look_like_thousands_get_a_warning_among_commas(written):
+    with pytest.warns(TrainerWarning, match='"1.007" .* may mean thousands'):
+        cells_of(x=written)

@@ -94,20 +94,22 @@ def _has_quoted_rows(content: bytes, file: TableFile) -> bool:
     inner = _unquoted(b"\n".join(lines))
     for separator in _GUESSED.values():
         rows = skip_short_titles(_first_rows(inner, separator, file._replace(skip_lines=())))
-        # One column's name, such as `Weight, kg`, has a space after its comma, or none at all.
-        is_prose = separator == "," and len(rows) > 0 and rows[0].cells[-1].startswith(" ")
         widths = {len(row.cells) for row in rows}
-        if len(widths) == 1 and widths != {1} and not _is_one_column(rows, lines, is_prose):
+        if len(widths) == 1 and widths != {1} and not _is_one_column(rows):
             return True
     return False
 
 
-def _is_one_column(rows: Sequence[Row], lines: Sequence[bytes], is_prose: bool) -> bool:
+def _is_one_column(rows: Sequence[Row]) -> bool:
     """Whether the quotes are there because the cells of a single column hold a separator."""
-    if len(rows[0].cells) == 2 and (is_prose or holds_number(",".join(rows[0].cells))):
+    first, last = rows[0], rows[-1]
+    if len(first.cells) == 2 and first.cells[1].startswith(" "):  # As in `Weight, kg`.
         return True
-    lost_header = len(rows) < len(lines)
-    return lost_header and (is_prose or any(map(holds_number, rows[0].cells)))
+    if holds_number(",".join(first.cells)):
+        return True
+    # What was taken for a title is the column's name, unless a header over numbers follows it.
+    is_header = not any(map(holds_number, first.cells)) and any(map(holds_number, last.cells))
+    return first.line > 1 and not is_header
 
 
 def _unquoted(content: bytes) -> bytes:

@@ -37,6 +37,7 @@ class Layout:
         if not rows:
             raise DataError(f"{file.path} is empty.")
         self._file = file
+        rows = _skip_comments(rows)
         rows = skip_titles(rows) if file.header else rows
         self._first, body = rows[0], rows[1:] if file.header else rows
         if not body:
@@ -155,6 +156,15 @@ def skip_short_titles(rows: Sequence[Row]) -> Sequence[Row]:
     width = commonest(row.reach for row in rows)
     for index, row in enumerate(rows):
         if row.reach > width / 2 and (row.reach >= width or not row.cells[0].startswith("#")):
+            return rows[index:]
+    return rows
+
+
+def _skip_comments(rows: Sequence[Row]) -> Sequence[Row]:
+    """Without the first lines that start with `#` and have no row's shape. A column may be `#`."""
+    count, reach = commonest(len(row.cells) for row in rows), commonest(row.reach for row in rows)
+    for index, row in enumerate(rows):
+        if not row.cells[0].startswith("#") or len(row.cells) == count or row.reach == reach:
             return rows[index:]
     return rows
 

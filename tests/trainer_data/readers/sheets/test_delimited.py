@@ -1,12 +1,16 @@
 import csv
+import gzip
 import io
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trainer import DataError
+from trainer_data.encoders.cells import Cells
+from trainer_data.readers.sheets import delimited
 from trainer_data.readers.table_file import TableFile
 from trainer_data.readers.tables import open_table
 
@@ -120,3 +124,33 @@ def test_a_title_that_could_be_the_header_is_named_and_can_be_marked():
     with pytest.raises(DataError, match="If line 1 is a title, start it with #"):
         opened("Survey,2024\nsize,city,kind\nS,Oslo,a\nS,Rome,b\n")
     assert rows_of(opened("#Survey,2024\n" + CLEAN)) == ROWS
+
+
+@pytest.mark.filterwarnings("ignore::trainer.TrainerWarning")
+@pytest.mark.parametrize("end", ["", "Source: us\n", "late,oops,1,x\n"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_large_file_is_read_in_blocks_to_the_same_cells(monkeypatch, end, pack):
+    random = np.random.default_rng(0)
+    rows = [
+        f"k{random.integers(3)},{random.normal():.3f},{row:04},{random.choice(['', 'NA', ' 1.50'])}"
+        for row in range(300)
+    ]
+    rows[150], rows[200], rows[250] = ",,,", "k0,#N/A,0200,", "k0, inf,0250,"
+    content = pack("\n".join(["\ufeffTitle", "kind,x,code,dose", *rows, end]).encode())
+    whole = opened(content)
+    monkeypatch.setattr(delimited, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(delimited, "_BLOCK_BYTES_PER_COLUMN", 200)
+    table = opened(content)
+    assert (table.plain_numbers("x") is None) == ("oops" in end)
+    for name in table.names:
+        np.testing.assert_array_equal(*(Cells(t, [name], None).parse(name) for t in (table, whole)))
+    assert columns_of(table) == columns_of(whole)
+    assert table.locate(298) == "t.csv:302"
+
+
+def test_a_large_file_that_changes_is_not_read_again(monkeypatch):
+    monkeypatch.setattr(delimited, "_KEPT_BYTES", 0)
+    table = opened("x\n1.5\n2.5\n")
+    Path("t.csv").write_text("x\n7.5\n")
+    with pytest.raises(DataError, match="has changed while it was being read"):
+        table.text("x")
