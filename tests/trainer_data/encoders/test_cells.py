@@ -70,7 +70,9 @@ def test_words_that_look_the_same_are_the_same():
     assert [distinct[code] for code in codes] == ["é", "é", "a b", "a b", "3", "3", "+1"]
 
 
-@pytest.mark.parametrize("cell", ["inf", "-Infinity", "∞", "#DIV/0!", "#WERT!", "#¡VALOR!", "#Н/Д"])
+@pytest.mark.parametrize(
+    "cell", ["inf", "-Infinity", "∞", "#DIV/0!", "#WERT!", "#¡VALOR!", "#ЧИСЛО!"]
+)
 def test_infinities_and_spreadsheet_errors_are_missing(cell):
     assert cells_of(x=["1.5", cell]).empty("x", among_numbers=True).tolist() == [False, True]
 

@@ -59,9 +59,9 @@ def test_init_takes_decimals_for_amounts(run):
     amounts = [Decimal(1000 + 37 * row) / 1000 for row in range(30)]
     save(x=amounts, y=amounts[::-1], flag=[True, False] * 15)
     words = "--label", "y", "--output", "a.ini", "--set", "train_set.decimal=comma"
-    assert "30 samples of 1:1:3, regression" in run("init", "t.parquet", *words)
+    assert "30 samples of 2 columns, regression" in run("init", "t.parquet", *words)
     model = trainer.load("a.ini")
-    assert 1 < model.data.preprocessing().fitted["features"][0]["mean"] < 2
+    assert 1 < model.data.preprocessing().fitted["columns"][0]["learnt"]["centre"] < 2
 
 
 def test_a_run_that_learnt_decimals_as_text_goes_on_reading_them_so(linear):

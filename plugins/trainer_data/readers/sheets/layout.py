@@ -48,6 +48,8 @@ class Layout:
         self.names = self._names(body)
         #: Whether each column holds numbers, as far as these rows show.
         self.numeric = numeric_columns(body, len(self.names))
+        usually_filled = commonest(sum(bool(cell.strip()) for cell in row.cells) for row in body)
+        self._most_in_a_note = min(len(self.names) // 2, usually_filled - 1)
         self._warned = False
 
     def fitted(self, rows: Iterable[Row]) -> Iterator[list[str]]:
@@ -74,7 +76,7 @@ class Layout:
         """Whether a row at the end is a remark, and not a sample that lacks some cells."""
         filled = [cell.strip() for cell in cells if cell.strip()]
         is_whole = len(cells) == len(self.names)
-        if is_whole and (len(filled) > max(1, len(cells) // 2) or len(cells) == 1):
+        if is_whole and len(filled) > self._most_in_a_note:
             return False
         first = cells[0].strip()
         if _REMARK.match(first) or (self.numeric[0] and is_word(first)):

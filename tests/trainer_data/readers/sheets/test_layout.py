@@ -105,3 +105,8 @@ def test_a_row_that_is_cut_short_or_amid_samples_is_refused(read, end):
 def test_skipped_lines_may_hold_anything(read):
     text = 'The 5" model,"2024,draft\n' + CLEAN.replace("15,", '"oops\n15,')
     assert read(text, skip_lines="1, 5") == (ROWS, "")
+
+
+def test_a_remark_is_a_sample_where_the_other_rows_are_as_empty(read):
+    rows = ["subject,y", "Hello,", "Lunch,", "Re: lunch,"]
+    assert read("\n".join(rows)) == (rows, "")

@@ -57,7 +57,7 @@ def test_sheet_chooses_among_several():
     assert open_table(file._replace(sheet="new")).names == ["b"]
     with pytest.warns(TrainerWarning, match="the sheets old, New, and the first is read"):
         assert open_table(file).names == ["a"]
-    with pytest.raises(DataError, match='no sheet "other". Set sheet to one of old, New'):
+    with pytest.raises(DataError, match=r'no sheet "other"\. Set sheet to one of old, New'):
         open_table(file._replace(sheet="other"))
 
 
