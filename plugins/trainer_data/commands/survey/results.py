@@ -2,10 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from trainer_data.encoders.cells import Array
 
 #: The keys of `[train_set]` for a model with an `input_shape`.
 COMMON_KEYS = {"validation_split": 0.2, "standardize": True}
+
+
+class Values(NamedTuple):
+    """A column, in the rows that make samples."""
+
+    #: NaN for a missing cell.
+    numbers: Array
+    #: Whether they number classes or categories, and are no amounts.
+    are_codes: bool
 
 
 @dataclass(frozen=True)

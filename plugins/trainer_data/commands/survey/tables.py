@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 
 from trainer.api import ConfigError, DataError, Registry, as_items, listing
-from trainer_data.commands.survey.results import COMMON_KEYS, Column, Survey
+from trainer_data.commands.survey.leaks import warn_of_leaks
+from trainer_data.commands.survey.markers import warn_of_markers
+from trainer_data.commands.survey.results import COMMON_KEYS, Column, Survey, Values
 from trainer_data.commands.survey.roles import Role, is_id_name, role_of
+from trainer_data.commands.survey.splits import split_hints
 from trainer_data.commands.survey.targets import (
-    Answers,
     as_targets,
     holds_classes,
     other_spellings,
-    read_answers,
+    read_label,
 )
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.dates import NO_DATE, seconds
-from trainer_data.encoders.types import Category, Number
+from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.readers.tables import open_table
 from trainer_data.sets.kinds import Csv
 from trainer_data.sets.tables.column_types import ColumnTypes
@@ -35,18 +37,12 @@ def survey_table(
     if draft.settings.window:
         draft.fill_gaps()
     selection = draft.select()
-    labels = [read_answers(selection, name, task) for name in draft.labels]
-    train, _ = selection.split(labels[0].values if labels[0].are_classes else None)
+    labels = {name: read_label(selection, name, task) for name in draft.labels}
+    first = labels[draft.labels[0]]
+    train, _ = selection.split(first.numbers if first.are_codes else None)
     if draft.settings.window:
         return _of_windows(draft, selection, labels, train)
-    values = {name: _comparable(selection, name) for name in selection.types}
-    columns = [
-        Column(name, kind.name, len(np.unique(values[name][~np.isnan(values[name])])))
-        for name, kind in selection.types.items()
-    ]
-    return Survey(
-        draft.sections, len(selection.starts), as_targets(labels), None, columns, draft.reasons
-    )
+    return _of_rows(draft, selection, labels)
 
 
 class _Draft:
@@ -128,24 +124,41 @@ class _Draft:
                 yield name, role_of(cells, name, one_hot=one_hot)
 
 
+def _of_rows(draft: _Draft, selection: Selection, labels: Mapping[str, Values]) -> Survey:
+    cells, settings, types = selection.cells, selection.settings, selection.types
+    features = {name: _values(selection, name) for name in types}
+    amounts = [name for name, kind in types.items() if kind.name == Number.name]
+    warn_of_markers(cells, [*(n for n in labels if not labels[n].are_codes), *amounts])
+    for name, label in labels.items():
+        warn_of_leaks(cells.table.source, features, name, label)
+    columns = [
+        Column(name, types[name].name, int(np.isfinite(np.unique(values.numbers)).sum()))
+        for name, values in features.items()
+    ]
+    dates = [column.name for column in columns if column.type == Date.name]
+    hints = [] if settings.group or settings.time else list(split_hints(features, dates))
+    samples, targets = len(selection.starts), as_targets(labels)
+    return Survey(draft.sections, samples, targets, None, columns, draft.reasons, hints)
+
+
 def _of_windows(
-    draft: _Draft, selection: Selection, labels: Sequence[Answers], train: Array
+    draft: _Draft, selection: Selection, labels: Mapping[str, Values], train: Array
 ) -> Survey:
     features = selection.learn(train)
+    warn_of_markers(selection.cells, [f.name for f in features if f.categories is None])
     shape = (1, selection.length, sum(feature.width for feature in features))
     columns = [Column(f.name, Category.name, f.width) for f in features if f.categories is not None]
     samples = len(selection.starts)
     return Survey(draft.sections, samples, as_targets(labels), shape, columns, draft.reasons)
 
 
-def _comparable(selection: Selection, name: str) -> Array:
-    """A float for each sample, which is NaN for a missing cell. Text gets a code for each value."""
+def _values(selection: Selection, name: str) -> Values:
     cells, form = selection.cells, selection.types[name].reads
     if form == "numbers":
-        values = cells.numbers(name)
+        numbers = cells.numbers(name)
     elif form == "dates":
         times = seconds(cells, name, selection.settings.date_order)
-        values = np.where(times == NO_DATE, np.nan, times)
+        numbers = np.where(times == NO_DATE, np.nan, times)
     else:
-        values = np.where(cells.empty(name, among_numbers=False), np.nan, cells.words(name).codes)
-    return np.asarray(values[selection.starts])
+        numbers = np.where(cells.empty(name, among_numbers=False), np.nan, cells.words(name).codes)
+    return Values(numbers[selection.starts], are_codes=form == "text")

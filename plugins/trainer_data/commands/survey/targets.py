@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from trainer.api import DataError, listing, warn
-from trainer_data.commands.survey.results import Target
+from trainer_data.commands.survey.results import Target, Values
 from trainer_data.commands.survey.roles import MOST_CODES, bound_among_numbers, holds_text
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.sets.tables.class_names import FoundClasses
@@ -17,19 +16,10 @@ from trainer_data.sets.tables.rows import Selection
 _ANSWERS = {"y", "n", "yes", "no"}
 
 
-class Answers(NamedTuple):
-    """A label column, in the rows that make samples."""
-
-    name: str
-    #: Amounts, or the number of each sample's class.
-    values: Array
-    are_classes: bool
-
-
-def read_answers(selection: Selection, name: str, task: str | None) -> Answers:
+def read_label(selection: Selection, name: str, task: str | None) -> Values:
     cells, rows = selection.cells, selection.label_rows
     if not holds_classes(cells, name, task):
-        return Answers(name, cells.numbers(name)[rows], are_classes=False)
+        return Values(cells.numbers(name)[rows], are_codes=False)
     found = FoundClasses(cells, name, rows, selection.settings.renamed_classes)
     count = len(found.names)
     if count < 2 or (task is None and count > max(len(rows) // 2, 3)):
@@ -41,7 +31,7 @@ def read_answers(selection: Selection, name: str, task: str | None) -> Answers:
     found.warn_of_doubts()
     if not found.misspelling() and (single := found.single_row()):
         warn(single)
-    return Answers(name, found.numbers, are_classes=True)
+    return Values(found.numbers, are_codes=True)
 
 
 def holds_classes(cells: Cells, name: str, task: str | None) -> bool:
@@ -61,16 +51,16 @@ def holds_classes(cells: Cells, name: str, task: str | None) -> bool:
     return len(distinct) <= min(MOST_CODES, max(len(values) // 3, 2)) and not (distinct % 1).any()
 
 
-def as_targets(labels: Sequence[Answers]) -> list[Target]:
+def as_targets(labels: Mapping[str, Values]) -> list[Target]:
     """Amounts alone share one output."""
-    if not any(label.are_classes for label in labels):
-        skew = max((_skew(label.values) for label in labels), key=abs)
-        return [Target([label.name for label in labels], skew=skew)]
+    if not any(label.are_codes for label in labels.values()):
+        skew = max((_skew(label.numbers) for label in labels.values()), key=abs)
+        return [Target(list(labels), skew=skew)]
     return [
-        Target([name], np.bincount(values).tolist())
+        Target([name], np.bincount(numbers).tolist())
         if are_classes
-        else Target([name], skew=_skew(values))
-        for name, values, are_classes in labels
+        else Target([name], skew=_skew(numbers))
+        for name, (numbers, are_classes) in labels.items()
     ]
 
 
