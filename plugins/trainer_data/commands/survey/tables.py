@@ -91,7 +91,7 @@ class _Draft:
             if key == "id":
                 self._keys[key] = name
             elif key:
-                self._keys[key] = [*as_items(self._keys.get(key, [])), name]
+                self._keys[key] = [*self._table.find_all(getattr(self.settings, key)), name]
             if key:
                 self.reasons.append(f'{key}: "{name}" {reason}.')
 
