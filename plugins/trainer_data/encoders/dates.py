@@ -11,8 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trainer_data.encoders.cells import NO_VALUE, Array, Cells
+from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.date_spellings import DAY_AND_CLOCK, DateOrder, Day, read_clock, read_day
+from trainer_data.readers.columns import Spellings
+from trainer_data.readers.numbers import NO_VALUE
+from trainer_data.readers.table_file import how_to_set
 
 #: For a missing cell. NumPy reads it as NaT.
 NO_DATE = np.iinfo(np.int64).min
@@ -20,10 +23,6 @@ NO_DATE = np.iinfo(np.int64).min
 _NO_DATE_WORDS = (*NO_VALUE, "nat", "0000-00-00", "0000-00-00 00:00:00")
 _CELLS_LOOKED_AT = 1000
 _SECONDS_A_DAY = 86_400
-_ADVICE = (
-    "Set date_order = day_first or month_first, in the config or with "
-    "--set train_set.date_order=..."
-)
 
 
 class _Written(NamedTuple):
@@ -45,15 +44,16 @@ class _Written(NamedTuple):
 
 def holds_dates(cells: Cells, name: str) -> bool:
     """Whether the column's type says so, or most of its filled cells are written like dates."""
-    if _is_typed(cells.table.type_of(name)):
+    table = cells.table
+    if table.typed_times(name) is not None:
         return True
-    if cells.table.typed_numbers(name) is not None:
+    if table.typed_numbers(name) is not None or table.plain_numbers(name) is not None:
         return False
-    text = cells.table.text(name)
-    rows = np.flatnonzero(_filled(text))
+    column = table.spellings(name)
+    rows = np.flatnonzero(column.per_cell(_filled(column.texts)))
     if not len(rows):
         return False
-    written = _split(text.take(rows[:: -(-len(rows) // _CELLS_LOOKED_AT)]))
+    written = _split(Spellings(column.cells(rows[:: -(-len(rows) // _CELLS_LOOKED_AT)])))
     days = [written.days[code] for code in written.codes]
     forms = [day.form for day in days if day and (day.day_first or day.month_first)]
     periods = [day for day in days if day and day.form == "period"]
@@ -66,14 +66,14 @@ def find_order(cells: Cells, name: str, given: DateOrder | None) -> DateOrder | 
     """`given`, or else what the cells show. `None` if they are the same dates in either order."""
     if given or _plain_seconds(cells, name) is not None:
         return given
-    return _shown_order(cells, name, _split(cells.table.text(name)))
+    return _shown_order(cells, name, _split(cells.table.spellings(name)))
 
 
 def seconds(cells: Cells, name: str, order: DateOrder | None) -> Array:
     """As int64, with `NO_DATE` for a missing cell. Without an `order`, the cells must show it."""
     if (plain := _plain_seconds(cells, name)) is not None:
         return plain
-    written = _split(cells.table.text(name))
+    written = _split(cells.table.spellings(name))
     order = order or _shown_order(cells, name, written) or "day_first"
     values = written.days_since_1970(order) * _SECONDS_A_DAY + written.clock
     if (broken := np.isnan(values) & written.filled).any():
@@ -100,31 +100,37 @@ def _shown_order(cells: Cells, name: str, written: _Written) -> DateOrder | None
     if only_month_first.any():
         return "month_first"
     if (doubtful := np.abs(day_first - month_first) > 0).any():
-        problem = f"may have the day or the month first, and no other date shows which. {_ADVICE}"
+        key = how_to_set("date_order", "day_first or month_first")
+        problem = f"may have the day or the month first, and no other date shows which. Set {key}"
         raise cells.error(name, int(doubtful.argmax()), problem)
     return None
 
 
-def _is_typed(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
-
-
 def _plain_seconds(cells: Cells, name: str) -> Array | None:
-    """The quick way, for ISO 8601 without a zone."""
-    text = cells.table.text(name)
+    """The quick way, for typed columns and for ISO 8601 without a zone."""
+    typed = cells.table.typed_times(name)
+    if typed is not None and not cells.table.missing_values:  # Those are found in its text.
+        has_zone = pa.types.is_timestamp(typed.type) and typed.type.tz
+        return _as_seconds(pc.local_timestamp(typed) if has_zone else typed)
+    column = cells.table.spellings(name)
     try:
-        times = pc.if_else(pc.equal(text, ""), None, text).cast(pa.timestamp("us"))
+        times = pc.if_else(pc.equal(column.texts, ""), None, column.texts).cast(pa.timestamp("us"))
     except pa.ArrowInvalid:
         return None
-    return np.asarray(times.to_numpy().astype("datetime64[s]").view(np.int64))
+    return column.per_cell(_as_seconds(times))
 
 
-def _filled(text: pa.ChunkedArray) -> Array:
-    return np.asarray(~pc.is_in(pc.utf8_lower(text), pa.array(_NO_DATE_WORDS)).to_numpy())
+def _as_seconds(times: pa.Array | pa.ChunkedArray) -> Array:
+    return np.asarray(times.to_numpy(zero_copy_only=False), "datetime64[s]").view(np.int64)
 
 
-def _split(text: pa.ChunkedArray) -> _Written:
-    spellings, codes = _distinct(text)
+def _filled(text: pa.Array | pa.ChunkedArray) -> Array:
+    return ~np.asarray(pc.is_in(pc.utf8_lower(text), pa.array(_NO_DATE_WORDS)))
+
+
+def _split(column: Spellings) -> _Written:
+    spellings, places = _distinct(column.texts)
+    codes = column.per_cell(places)
     parts = pc.extract_regex(spellings, DAY_AND_CLOCK)
     days, day_codes = _distinct(parts.field("day"))
     half = pc.utf8_lower(parts.field("half"))
@@ -134,7 +140,7 @@ def _split(text: pa.ChunkedArray) -> _Written:
         [read_day(day) for day in days.to_pylist()],
         day_codes[codes],
         since_midnight[clock_codes[codes]],
-        _filled(text),
+        _filled(spellings)[codes],
     )
 
 

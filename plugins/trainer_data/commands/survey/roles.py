@@ -26,9 +26,9 @@ _BOUND = re.compile(
     r"(?i)([<>≤≥]=?|(over|under|above|below|more than|less than|up to)) ?\d+"
     r"|\d+ ?(\+|plus|(or |and )?(more|less|over|under|older|above))|\d+ ?(-|to) ?\d+"
 )
+_CELLS_LOOKED_AT = 100_000
 _STRAY_ADVICE = (
-    " If it means that there is no value, add it with --set train_set.missing_values=TEXT. "
-    "Otherwise add --set train_set.categorical=COLUMN or train_set.ignore=COLUMN."
+    " If it is meant, add --set train_set.categorical=COLUMN or train_set.ignore=COLUMN."
 )
 
 
@@ -94,14 +94,13 @@ def _why_codes(cells: Cells, name: str) -> str | None:
         return f'has "{bound}" among its numbers'
     if holds_text(cells, name):
         return "has words among its numbers"
-    if (np.nan_to_num(cells.parse(name).values, posinf=0, neginf=0) % 1).any():
+    if (np.nan_to_num(cells.parse(name).values) % 1).any():
         return None
     if is_id_name(name) or _CODE_NAME.search(words_of(name)):
         return "is named like a code"
-    if cells.table.typed_numbers(name) is None:
-        text = cells.table.text(name)
-        if padded := text.filter(pc.match_substring_regex(text, r"^0\d{2,}$")):
-            return f'has codes such as "{padded[0]}"'
+    text = cells.table.head(name, _CELLS_LOOKED_AT)
+    if padded := text.filter(pc.match_substring_regex(text, r"^0\d{2,}$")):
+        return f'has codes such as "{padded[0]}"'
     return None
 
 

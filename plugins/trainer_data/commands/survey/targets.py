@@ -41,11 +41,7 @@ def holds_classes(cells: Cells, name: str, task: str | None) -> bool:
         return True
     if bound_among_numbers(cells, name) and len(cells.words(name).distinct) <= MOST_CODES:
         return True
-    advice = (
-        " If it means that there is no label, add it with --set train_set.missing_values=TEXT. "
-        "If the column holds classes, add --task classification."
-    )
-    values = cells.numbers(name, advice)
+    values = cells.numbers(name, " If the column holds classes, add --task classification.")
     values = values[~np.isnan(values)]
     distinct = np.unique(values)
     return len(distinct) <= min(MOST_CODES, max(len(values) // 3, 2)) and not (distinct % 1).any()

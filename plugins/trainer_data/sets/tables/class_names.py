@@ -7,10 +7,12 @@ from collections.abc import Mapping
 import numpy as np
 
 from trainer.api import warn
-from trainer_data.encoders.cells import NO_VALUE, Array, Cells
+from trainer_data.encoders.cells import Array, Cells
+from trainer_data.readers.numbers import NO_VALUE
+from trainer_data.readers.table_file import how_to_set
 
-#: Such as `-`, `?`, `n.a.`, `#REF!` and `-999`. `none` and `unknown` are often meant.
-_NO_LABEL = re.compile(r"[-.?_\N{EN DASH}\N{EM DASH}]+|n\.a\.?|<na>|\(blank\)|missing|#.+!|-99+")
+#: Such as `-`, `?`, `n.a.` and `-999`. `none` and `unknown` are often meant.
+_NO_LABEL = re.compile(r"[-.?_\N{EN DASH}\N{EM DASH}]+|n\.a\.?|<na>|\(blank\)|missing|-99+")
 #: A class with this many rows is unlikely to be another's misspelling.
 _ESTABLISHED = 5
 
@@ -59,7 +61,7 @@ class FoundClasses:
             if text not in meant and (text in NO_VALUE or _NO_LABEL.fullmatch(text)):
                 return (
                     f"{self._describe(word)} counts as a class, but is likely a missing label. "
-                    f"If so, set missing_values = {word}"
+                    f"If so, set {how_to_set('missing_values', word)}"
                 )
         return None
 
@@ -69,7 +71,10 @@ class FoundClasses:
 
 
 def renaming_advice(word: str, meant: str) -> str:
-    return f"If they are one class, set rename_classes = {word} -> {meant}"
+    return (
+        f"If they are one class, set rename_classes = {word} -> {meant}, in the config or with "
+        '--set "train_set.rename_classes=..."'
+    )
 
 
 def _look_alike(word: str, others: list[str]) -> str | None:

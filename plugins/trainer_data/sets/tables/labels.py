@@ -11,7 +11,7 @@ from trainer_data.encoders.cells import Array
 from trainer_data.encoders.classes import UNKNOWN, name_classes, positions
 from trainer_data.readers.names import column_key
 from trainer_data.readers.tables import Table
-from trainer_data.sets.tables.class_names import FoundClasses
+from trainer_data.sets.tables.class_names import FoundClasses, renaming_advice
 from trainer_data.sets.tables.rows import Selection
 
 
@@ -128,8 +128,6 @@ def _learn_classes(selection: Selection, name: str, port: Port) -> list[str]:
 def _advice_for(word: str, known: Sequence[str], renamed: Mapping[str, str]) -> str:
     if word in renamed:
         return f'Nor is "{renamed[word]}", which rename_classes makes of it.'
-    (meant,) = difflib.get_close_matches(word, known, 1) or ["CLASS"]
-    return (
-        f"If it is another spelling of one, set rename_classes = {word} -> {meant} in the config, "
-        'or with --set "train_set.rename_classes=..."'
-    )
+    if alike := difflib.get_close_matches(word, known, 1):
+        return f'It looks like "{alike[0]}". {renaming_advice(word, alike[0])}'
+    return f"It may be another spelling of one. {renaming_advice(word, 'CLASS')}"

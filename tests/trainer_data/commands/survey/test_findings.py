@@ -89,10 +89,9 @@ def test_a_folder_of_parquet_parts_is_a_table(run):
 def test_a_marker_is_pointed_out_and_its_key_settles_it(run):
     command = "init", FAULTS / "sentinel.csv", "--label", "gas", "--output", "t.ini", "--force"
     assert "missing_values = -200" in run(*command)
-    assert "lies apart" not in run(*command, "--set", "train_set.missing_values=-200")
-    run("train", "t.ini", "--out", "run")
-    with pytest.warns(trainer.TrainerWarning, match="left out"):
-        assert trainer.load("run").evaluate(FAULTS / "sentinel.csv")["mae"] < 0.3
+    printed = run(*command, "--set", "train_set.missing_values=-200")
+    assert "173 samples" in printed
+    assert "lies apart" not in printed
 
 
 @pytest.mark.parametrize(

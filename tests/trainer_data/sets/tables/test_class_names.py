@@ -11,15 +11,20 @@ FAULTS = Path(__file__).parents[2] / "faults"
 
 
 def write(*labels):
-    Path("t.csv").write_text("x,y\n" + "".join(f"{n},{y}\n" for n, y in enumerate(labels)))
+    Path("t.csv").write_text("x,y\n" + "".join(f"{n / 2},{y}\n" for n, y in enumerate(labels)))
     return {"type": "csv", "path": "t.csv", "label": "y"}
+
+
+def classes_of(model):
+    model.data.for_training()
+    return list(model.data.preprocessing().classes)
 
 
 def test_init_merges_letter_case_and_a_written_config_does_not(run, linear):
     run("init", FAULTS / "label_case.csv", "--label", "y", "--output", "t.ini")
     assert trainer.load("t.ini").classes == ["no", "yes"]
     with pytest.warns(TrainerWarning, match="t.csv:4.*rename_classes = Yes -> yes"):
-        assert linear(1, 3, **write("yes", "no", "Yes")).classes == ["Yes", "no", "yes"]
+        assert classes_of(linear(1, 3, **write("yes", "no", "Yes"))) == ["Yes", "no", "yes"]
 
 
 def test_init_keeps_short_names_apart(run):
@@ -37,7 +42,7 @@ def test_a_dash_is_named_and_missing_values_settles_it(run):
 @pytest.mark.filterwarnings("error::trainer.TrainerWarning")
 @pytest.mark.parametrize("labels", [["+", "-"], ["none", "some"], ["type 1"] * 5 + ["type 11"]])
 def test_classes_that_are_meant_get_no_warning(linear, labels):
-    assert len(linear(1, 2, **write(*labels)).classes) == 2
+    assert len(classes_of(linear(1, 2, **write(*labels)))) == 2
 
 
 def test_a_mistyped_class_is_named(linear):
@@ -47,13 +52,13 @@ def test_a_mistyped_class_is_named(linear):
         pytest.raises(DataError, match=r'has 3 classes.*t.csv:12: "dgo"'),
     ):
         linear(1, 2, **keys).fit()
-    assert linear(1, 2, **keys, rename_classes="dgo -> dog").classes == ["cat", "dog"]
+    assert classes_of(linear(1, 2, **keys, rename_classes="dgo -> dog")) == ["cat", "dog"]
 
 
 def test_a_test_file_may_spell_the_classes_otherwise(run):
     run("init", FAULTS / "class_spelling.csv", "--label", "band", "--output", "t.ini")
     test_file, pairs = FAULTS / "class_spelling_test.csv", "high. -> high, low. -> low"
-    run("train", "t.ini", "--out", "run")
+    run("train", "t.ini", "--out", "run", "--set", "model.epochs=20")
     assert "rename_classes = high. -> high" in run("eval", "run", test_file, status=2)
     run("eval", "run", test_file, "--set", f"train_set.rename_classes={pairs}")
     section = {"test_set.type": "csv", "test_set.path": str(test_file)}
@@ -63,7 +68,7 @@ def test_a_test_file_may_spell_the_classes_otherwise(run):
 
 def test_names_may_be_swapped_or_look_like_arrows(linear, rows_of):
     model = linear(1, 2, **write("a", "b", ">5."), rename_classes="a -> >5, b -> a, >5. -> >5")
-    assert model.classes == [">5", "a"]
+    assert classes_of(model) == [">5", "a"]
     assert rows_of(model.data.for_training()[0])[1].ravel().tolist() == [0, 1, 0]
 
 
