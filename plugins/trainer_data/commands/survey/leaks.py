@@ -80,7 +80,7 @@ def _are_bands(numbers: Array, ranks: Array) -> bool:
     """Whether the column was made by cutting the label into ranges."""
     _, codes, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     changes = np.count_nonzero(np.diff(codes[np.argsort(ranks, kind="stable")]))
-    return changes == len(sizes) - 1 and np.count_nonzero(sizes >= _ENOUGH_OTHERS) >= 2
+    return bool(changes == len(sizes) - 1 and (sizes >= _ENOUGH_OTHERS).sum() >= 2)
 
 
 def _held_out(

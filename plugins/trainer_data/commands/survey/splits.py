@@ -31,7 +31,7 @@ def split_hints(features: Mapping[str, Values], dates: Collection[str]) -> Itera
 
 def _is_sorted(column: Values) -> bool:
     steps = np.sign(np.diff(_filled(column)))
-    changes = np.count_nonzero(steps)
+    changes = int(np.count_nonzero(steps))
     return not column.are_codes and changes >= 2 and bool(abs(steps.sum()) >= 0.95 * changes)
 
 
