@@ -98,7 +98,9 @@ class Cells:
             values = self._unmarked(plain.values)
         else:
             spellings, (values, stray) = self._parse_spellings(name)
-            return Numbers(spellings.per_cell(values), spellings.per_cell(stray))
+            if stray.any():
+                return Numbers(spellings.per_cell(values), spellings.per_cell(stray))
+            values = spellings.per_cell(values)
         return Numbers(values, np.zeros(len(values), bool))
 
     def words(self, name: str) -> Words:
@@ -114,7 +116,7 @@ class Cells:
             places: dict[str, int] = {}
             merged = [places.setdefault(word, len(places)) for word in words]
             narrow = np.array(merged, np.min_scalar_type(len(places)))
-            self._words[name] = Words(list(places), narrow[codes])
+            self._words[name] = Words(list(places), narrow.take(codes))
         distinct, codes = self._words[name]
         return Words(list(distinct), codes.astype(np.int64))
 

@@ -22,7 +22,7 @@ class Spellings(NamedTuple):
         return len(self.texts if self.codes is None else self.codes)
 
     def per_cell(self, values: Array) -> Array:
-        return values if self.codes is None else np.asarray(values[self.codes])
+        return values if self.codes is None else values.take(self.codes)
 
     def counts(self) -> Array:
         """How many cells each of `texts` stands for."""

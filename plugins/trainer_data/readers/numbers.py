@@ -1,7 +1,7 @@
 """How numbers, and the lack of one, are written as text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-#: An Arrow array of strings, in one piece or several.
+#: An Arrow array of the type `string`, in one piece or several.
 Text = Any
 
 _SPREADSHEET_ERRORS = """
@@ -93,8 +93,13 @@ def is_number(text: Text) -> Array:
     return matches(bare(text), "|".join(NUMBER.values()))
 
 
-def contains(text: Text, part: str) -> bool:
-    return bool(pc.any(pc.match_substring(text, part)).as_py())
+def contains(text: Text, character: str) -> bool:
+    """Whether any cell has this ASCII character."""
+    return any((piece == ord(character)).any() for piece in _bytes(text))
+
+
+def may_have_letters(text: Text) -> bool:
+    return any(piece.max(initial=0) >= ord("A") for piece in _bytes(text))
 
 
 def matches(text: Text, pattern: str) -> Array:
@@ -103,6 +108,15 @@ def matches(text: Text, pattern: str) -> Array:
 
 def as_numpy(values: Any) -> Array:
     return np.asarray(values.to_numpy(zero_copy_only=False))
+
+
+def _bytes(text: Text) -> Iterator[Array]:
+    """The cells run together, which is many times quicker to search than cell by cell."""
+    for chunk in text.chunks if isinstance(text, pa.ChunkedArray) else [text]:
+        _, offsets, data = chunk.buffers()
+        if len(chunk) and data:
+            start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
+            yield np.frombuffer(data, np.uint8)[start:end]
 
 
 def _without(text: Text, absent: Any) -> Text:

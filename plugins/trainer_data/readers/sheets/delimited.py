@@ -26,6 +26,7 @@ from trainer_data.readers.table_file import TableFile
 _BLOCK_BYTES_PER_COLUMN = 2**16
 _LARGEST_BLOCK_BYTES = 2**23
 _ROWS_PER_BLOCK = 10_000
+_CELLS_COMPARED = 200_000
 #: A text up to this size is kept. A larger one is read from its file again when it is needed.
 _KEPT_BYTES = 2**24
 
@@ -167,8 +168,7 @@ def _without_empty_rows(block: Block) -> Block:
 
 
 def _spans_lines(cells: Text) -> bool:
-    text = cells.buffers()[-1].to_pybytes()
-    return b"\n" in text or b"\r" in text
+    return numbers.contains(cells, "\n") or numbers.contains(cells, "\r")
 
 
 def _are_fractions(cells: Text) -> bool:
@@ -182,5 +182,5 @@ def _recur(cells: Text) -> bool:
 
 def _spellings(chunks: Sequence[Text]) -> Spellings:
     cells = pa.chunked_array(chunks)
-    texts, codes = encoded(cells) if _recur(cells[:_ROWS_PER_BLOCK]) else (cells, None)
+    texts, codes = encoded(cells) if _recur(cells[:_CELLS_COMPARED]) else (cells, None)
     return Spellings(pc.utf8_trim_whitespace(texts), codes)

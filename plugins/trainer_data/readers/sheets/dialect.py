@@ -147,7 +147,8 @@ def _with_single_spaces(content: bytes) -> bytes:
 
 def _without_spaces_around_quotes(content: bytes, separator: str) -> bytes:
     """In `1, "a, b"` the quotes would not count, since they do not start the cell."""
-    if b'"' not in content or not (b' "' in content or b'" ' in content):
+    end = content.rfind(b'"') + 2  # Often only the header has quotes.
+    if content.find(b' "', 0, end) < 0 and content.find(b'" ', 0, end) < 0:
         return content
     cell_start = rf"(?<![^\r\n{re.escape(separator)}])"
     pattern = rf'{cell_start} *+("(?:[^"]++|"")*+") *+'.encode()

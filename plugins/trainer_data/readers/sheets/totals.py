@@ -26,17 +26,18 @@ def find_totals(columns: Sequence[Written], numeric: Sequence[bool], rows: int) 
     amounts = [column for column, holds in zip(columns, numeric, strict=True) if holds]
     if not amounts or rows < 3:
         return []
-    says_sum = _says(columns, numeric, _SUM_WORDS, rows)
-    says_mean = _says(columns, numeric, _MEAN_WORDS, rows)
+    texts = [c for c in columns if isinstance(c, Spellings) and numbers.may_have_letters(c.texts)]
+    says_sum = _says(texts, _SUM_WORDS, rows)
     is_total = _subtotals(amounts, says_sum)
-    ends = {0, *range(max(rows - _LAST_ROWS, 0), rows)}
-    named = [row for row in ends if says_sum[row] or says_mean[row]]
+    ends = np.unique([0, *range(max(rows - _LAST_ROWS, 0), rows)])
+    means = ends[_says([Spellings(text.cells(ends)) for text in texts], _MEAN_WORDS, len(ends))]
+    named = [row for row in ends.tolist() if says_sum[row] or row in means]
     for row in sorted({0, rows - 1, *named}, reverse=True):
         if row in named or _may_tower(amounts, row, rows):
             others = ~is_total
             others[[row, *named]] = False
             if row in named:
-                is_total[row] |= _sums_up(amounts, row, others, or_averages=says_mean[row])
+                is_total[row] |= _sums_up(amounts, row, others, or_averages=row in means)
             else:
                 is_total[row] |= _towers(amounts, row, others)
     return list(np.flatnonzero(is_total).tolist())
@@ -52,14 +53,12 @@ def is_called_total(columns: Sequence[Written], row: int) -> bool:
     )
 
 
-def _says(columns: Sequence[Written], numeric: Sequence[bool], words: str, rows: int) -> Array:
+def _says(texts: Sequence[Spellings], words: str, rows: int) -> Array:
     found = np.zeros(rows, bool)
-    for place, column in enumerate(columns):
-        # Among numbers, the name stands in the first column, which may hold years or ids.
-        if isinstance(column, Spellings) and not (place and numeric[place]):
-            says = numbers.matches(column.texts, rf"(?i)(^|\PL)({words})($|\PL)")
-            if says.any():
-                found |= column.per_cell(says)
+    for column in texts:
+        says = numbers.matches(column.texts, rf"(?i)(^|\PL)({words})($|\PL)")
+        if says.any():
+            found |= column.per_cell(says)
     return found
 
 
