@@ -1,16 +1,16 @@
 """The ways in which a day and a time of day are written."""
 
 import re
-from datetime import date, time
+from datetime import date
 from typing import Literal, NamedTuple
 
 DateOrder = Literal["day_first", "month_first"]
 
-#: For Arrow. It parts a cell into its day and its clock, and drops fractions and the zone.
-DAY_AND_CLOCK = (
-    r"(?is)^(?P<day>.*?)(?:(?:t|,?\s+|\s+at\s+)"
-    r"(?P<clock>\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)?(?:\pZ*(?P<half>[ap])\.?m\.?)?"
-    r"\s*(?:z|[a-z]{1,3}[ct]|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?)?$"
+#: For Arrow: what stands before the first colon of a cell with a time, and what follows it.
+DAY_AND_HOUR = r"(?i)^(?P<day>.*?)(?:t|,?\s+|\s+at\s+)(?P<hour>\d\d?)$"
+AFTER_HOUR = (
+    r"(?i)^(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?\pZ*(?:(?P<half>[ap])\.?m\.?)?"
+    r"\s*(?:z|[a-z]{1,3}[ct]|(?:utc|gmt)?[-+]\d\d(?::?\d\d)?)?$"
 )
 
 _MONTHS = (
@@ -78,21 +78,6 @@ def read_day(text: str) -> Day | None:
     if parts := _match(text, _NUMBERS):
         return Day(_date(parts), _date(parts), "number")
     return None
-
-
-def read_clock(text: str) -> int | None:
-    """The seconds since midnight of `14:05:30` or `2:05p`, or `None` if there is no such time."""
-    hour, minute, second = (*map(int, (text.rstrip("ap") or "0:0").split(":")), 0)[:3]
-    if text.endswith(("a", "p")):
-        if hour > 12:
-            return None
-        hour = hour % 12 + (12 if text.endswith("p") else 0)
-    if (hour, minute, second) != (24, 0, 0):  # The end of a day.
-        try:
-            time(hour, minute, second)
-        except ValueError:
-            return None
-    return 3600 * hour + 60 * minute + second
 
 
 def _match(text: str, patterns: list[re.Pattern[str]]) -> dict[str, str]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trainer_data.encoders.cells import Array, Cells
-from trainer_data.encoders.date_spellings import DAY_AND_CLOCK, DateOrder, Day, read_clock, read_day
+from trainer_data.encoders.date_spellings import AFTER_HOUR, DAY_AND_HOUR, DateOrder, Day, read_day
 from trainer_data.readers.columns import Spellings
 from trainer_data.readers.numbers import NO_VALUE
 from trainer_data.readers.table_file import how_to_set
@@ -129,19 +129,35 @@ def _filled(text: pa.Array | pa.ChunkedArray) -> Array:
 
 
 def _split(column: Spellings) -> _Written:
-    spellings, places = _distinct(column.texts)
-    codes = column.per_cell(places)
-    parts = pc.extract_regex(spellings, DAY_AND_CLOCK)
-    days, day_codes = _distinct(parts.field("day"))
-    half = pc.utf8_lower(parts.field("half"))
-    clocks, clock_codes = _distinct(pc.binary_join_element_wise(parts.field("clock"), half, ""))
-    since_midnight = np.array([read_clock(clock) for clock in clocks.to_pylist()], float)
-    return _Written(
-        [read_day(day) for day in days.to_pylist()],
-        day_codes[codes],
-        since_midnight[clock_codes[codes]],
-        _filled(spellings)[codes],
-    )
+    """Times may all differ, but what stands on either side of their first colon recurs."""
+    texts = column.texts.cast(pa.string())
+    has_time = pc.match_substring(texts, ":")
+    timed = pc.if_else(has_time, texts, pc.binary_join_element_wise(texts, "0:00", " "))
+    sides = pc.split_pattern(timed, ":", max_splits=1)
+    before, before_codes = _distinct(pc.list_element(sides, 0))
+    after, after_codes = _distinct(pc.list_element(sides, 1))
+    day_and_hour = pc.extract_regex(before, DAY_AND_HOUR)
+    days, day_codes = _distinct(pc.struct_field(day_and_hour, "day").fill_null(""))
+    clock = _clock(_numbers(day_and_hour, "hour")[before_codes], after, after_codes)
+    by_spelling = day_codes[before_codes], clock, _filled(texts)
+    return _Written([read_day(day) for day in days.to_pylist()], *map(column.per_cell, by_spelling))
+
+
+def _clock(hours: Array, endings: pa.Array, codes: Array) -> Array:
+    """Seconds since midnight. `codes` has the place in `endings` of what follows each hour."""
+    endings, places = _distinct(pc.replace_substring_regex(endings, r"[.,]\d+", ""))
+    parts, codes = pc.extract_regex(endings, AFTER_HOUR), places[codes]
+    within_hour = (60 * _numbers(parts, "minute") + _numbers(parts, "second"))[codes]
+    am, pm = (np.asarray(pc.equal(pc.utf8_lower(parts.field("half")), x))[codes] for x in "ap")
+    clock = 3600 * np.where(am | pm, hours % 12 + 12 * pm, hours) + within_hour
+    # 24:00 is the end of a day.
+    return np.where((clock > _SECONDS_A_DAY) | ((am | pm) & (hours > 12)), np.nan, clock)
+
+
+def _numbers(parts: pa.StructArray, name: str) -> Array:
+    """0 where the part is left out, and NaN where the text did not match."""
+    digits = pc.utf8_lpad(pc.struct_field(parts, name), 1, "0")
+    return np.asarray(digits.cast(pa.float64()))
 
 
 def _distinct(text: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Array]:

@@ -90,7 +90,17 @@ def test_an_open_or_contradicted_order_is_named(texts):
 
 
 @pytest.mark.parametrize(
-    "text", ["2023-02-29", "31 Feb 2024", "2024-03-04 25:00", "3/4/24 14:00 PM", "soon", "4/13/24"]
+    "text",
+    [
+        "2023-02-29",
+        "31 Feb 2024",
+        "2024-03-04 25:00",
+        "2024-03-04 10:60",
+        "10:30",
+        "3/4/24 14:00 PM",
+        "soon",
+        "4/13/24",
+    ],
 )
 def test_what_is_no_date_is_named(text):
     with pytest.raises(DataError, match=f'line 3: "{text}".* is not a date'):
