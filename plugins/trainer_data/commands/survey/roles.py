@@ -26,7 +26,6 @@ _BOUND = re.compile(
     r"(?i)([<>≤≥]=?|(over|under|above|below|more than|less than|up to)) ?\d+"
     r"|\d+ ?(\+|plus|(or |and )?(more|less|over|under|older|above))|\d+ ?(-|to) ?\d+"
 )
-_CELLS_LOOKED_AT = 100_000
 _STRAY_ADVICE = (
     " If it is meant, add --set train_set.categorical=COLUMN or train_set.ignore=COLUMN."
 )
@@ -98,7 +97,9 @@ def _why_codes(cells: Cells, name: str) -> str | None:
         return None
     if is_id_name(name) or _CODE_NAME.search(words_of(name)):
         return "is named like a code"
-    text = cells.table.head(name, _CELLS_LOOKED_AT)
+    if cells.table.typed_numbers(name) is not None:
+        return None
+    text = cells.table.spellings(name).texts
     if padded := text.filter(pc.match_substring_regex(text, r"^0\d{2,}$")):
         return f'has codes such as "{padded[0]}"'
     return None
