@@ -10,12 +10,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from trainer.api import Model, Port, TensorSpec, TrainerWarning
+from trainer.api import Model, Port, TableColumn, TensorSpec, TrainerWarning
 from trainer_export.common.tracing import random_batch
 
 Array = NDArray[Any]
 #: One array for each input, or for each output.
 Batch = Sequence[Array]
+
+_CENTURY = 100 * 365 * 86_400  # In seconds.
 
 
 def real_batches(model: Model, most: int, size: int) -> Iterator[Batch]:
@@ -33,6 +35,7 @@ def input_ports(model: Model) -> Sequence[Port]:
 def random_inputs(model: Model, size: int) -> Batch:
     """From 0 to 1 once they are scaled. Raw values of that size could saturate every layer."""
     inlets = {inlet.port.name: inlet for inlet in model.edges[0]}
+    columns = model.data.table_columns() if any(p.raw for p in input_ports(model)) else ()
     arrays = []
     for seed, port in enumerate(input_ports(model)):
         inlet = inlets[port.name]
@@ -45,7 +48,20 @@ def random_inputs(model: Model, size: int) -> Batch:
             x = _of_varying_length(x, port.padding)
         x = x.movedim(-3, -1) if port.channels_last else x
         arrays.append(x.reshape(size, *port.shape).numpy())
+        if port.raw:
+            _draw_cells(arrays[-1], [c for c in columns if c.input == port.name], seed)
     return arrays
+
+
+def _draw_cells(rows: Array, columns: Sequence[TableColumn], seed: int) -> None:
+    """As ids and dates, numbers below 1 would all be a missing category and one day."""
+    generator = np.random.default_rng(seed)
+    for column in columns:
+        if column.form == "text":
+            ids = [column.unknown, *column.ids.values()]
+            rows[:, column.places.start] = generator.choice(ids, len(rows))
+        elif column.form == "dates":
+            rows[:, column.places.start] = generator.integers(-_CENTURY, _CENTURY, len(rows))
 
 
 def _of_varying_length(x: Tensor, padding: float) -> Tensor:
@@ -57,16 +73,20 @@ def _of_varying_length(x: Tensor, padding: float) -> Tensor:
     return x
 
 
-def trial_inputs(model: Model) -> Batch:
+def trial_inputs(model: Model, size: int = 4) -> Batch:
     """A small batch, of real samples where there are any."""
-    return next(real_batches(model, 4, 4), None) or random_inputs(model, 4)
+    return next(real_batches(model, size, size), None) or random_inputs(model, size)
 
 
 def predict(model: Model, inputs: Batch) -> Batch:
     named = {port.name: x for port, x in zip(input_ports(model), inputs, strict=True)}
+    return outputs_for(model, named)
+
+
+def outputs_for(model: Model, data: Any) -> Batch:
     with _every_bit(), warnings.catch_warnings():
         warnings.simplefilter("ignore", TrainerWarning)  # They would be about made-up inputs.
-        results = model.predict(named)
+        results = model.predict(data)
     return list(results.values()) if isinstance(results, dict) else [results]
 
 

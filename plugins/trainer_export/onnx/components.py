@@ -26,10 +26,11 @@ class Onnx(WholeModel):
     name = "onnx"
 
     int8: bool = Field(False, description="Quantize to 8 bits, calibrated on the model's data.")
+    raw: bool = Field(False, description="Take a table's columns as they are, each by its name.")
 
     def write(self, model: Model, path: Path) -> None:
         require_extra("onnx", "onnx", "onnx_ir", "onnxruntime", "onnxscript")
-        writer.write(model, path, self.layout_for(model), int8=self.int8)
+        writer.write(model, path, self.layout_for(model), int8=self.int8, raw=self.raw)
 
 
 class Distribute(OwnTranslation):

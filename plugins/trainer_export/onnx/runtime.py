@@ -10,6 +10,8 @@ from trainer_export.common.samples import Array, Batch, relayout
 
 #: Keys of the file's metadata. The values of all but the layout are JSON.
 CLASSES, LAYOUT, DATA, TENSORS = "classes", "layout", "trainer.data", "trainer.tensors"
+#: Those that only a raw file has.
+COLUMNS, OUTPUTS = "trainer.columns", "trainer.outputs"
 
 _FATAL_ONLY = 4  # Errors are raised too, and need not be logged.
 
@@ -18,6 +20,8 @@ class Session:
     def __init__(self, file: onnx.ModelProto, model: Blueprint, exported: Blueprint) -> None:
         """`exported` is the model as the file has it, perhaps in another layout."""
         self._model, self._exported = model.for_prediction, exported
+        #: As the file names them.
+        self.outputs = [exported.array_name(port) for port in exported.outputs]
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
         # What is checked is the file, and not what one runtime makes of it on one processor.
@@ -43,6 +47,4 @@ class Session:
 
     def predict(self, inputs: Batch) -> Batch:
         """The outputs, in the model's own layout."""
-        ports = self._exported.outputs
-        results = self.run(inputs, [self._exported.array_name(port) for port in ports])
-        return relayout(results, ports, self._model.outputs)
+        return relayout(self.run(inputs, self.outputs), self._exported.outputs, self._model.outputs)

@@ -1,25 +1,32 @@
 """Writes an ONNX file, once it has been checked and run."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import onnx
 import onnx_ir as ir
 
-from trainer.api import ConfigError, Model, write_atomically
+from trainer.api import Blueprint, ConfigError, Model, write_atomically
 from trainer_export.common import samples
 from trainer_export.common.agreement import check_outputs
+from trainer_export.common.samples import Batch
 from trainer_export.onnx import accuracy, quantization, runtime
 from trainer_export.onnx.graph import assemble
+from trainer_export.onnx.raw import encoding, rows
+from trainer_export.onnx.raw.session import RawSession
+from trainer_export.onnx.raw.table import RawTable
 
 _MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
+_TABLE_ROWS = 64
 
 
-def write(model: Model, path: Path, layout: str, *, int8: bool) -> None:
+def write(model: Model, path: Path, layout: str, *, int8: bool, raw: bool) -> None:
+    table = RawTable(model) if raw else None
+    calibration = quantization.calibration_batches(model) if int8 else []
+    inputs = samples.trial_inputs(model, _TABLE_ROWS) if raw else samples.trial_inputs(model)
     if 4 * model.blueprint.for_prediction.weight_count > _MOST_BYTES:
         raise ConfigError("the weights are past ONNX's limit of 2 GB for one file.")
-    calibration = quantization.calibration_batches(model) if int8 else []
-    inputs = samples.trial_inputs(model)
     copy = model.for_export(tensor_format=layout)
     graph = assemble(copy)
     graph.metadata_props.update(_metadata(model, layout))
@@ -30,15 +37,37 @@ def write(model: Model, path: Path, layout: str, *, int8: bool) -> None:
     names = [port.name for port in model.blueprint.outputs]
     for batch in (inputs, [x[:1] for x in inputs]):
         check_outputs(names, samples.predict(model, batch), session.predict(batch))
+    final = file
+    if table:
+        trials = rows.trial_rows(table, inputs)
+        expected = [(trial, rows.predict(table, trial)) for trial in trials]
+        final = _with_columns(file, table, copy.blueprint, expected)
     if not int8:
-        write_atomically(path, file.SerializeToString())
+        write_atomically(path, final.SerializeToString())
         return
     small = quantization.quantize(file, map(session.named, calibration))
     small_session = runtime.Session(small, model.blueprint, copy.blueprint)
     quantization.check_noise(names, session, small_session, calibration)
-    figures = accuracy.describe_change(model, (file, session), (small, small_session))
+    if table:
+        expected = [(trial, small_session.predict(rows.encoded(table, trial))) for trial in trials]
+        small = _with_columns(small, table, copy.blueprint, expected)
+    figures = accuracy.describe_change(model, (final, session), (small, small_session))
     write_atomically(path, small.SerializeToString())
     print(figures)
+
+
+def _with_columns(
+    file: onnx.ModelProto,
+    table: RawTable,
+    exported: Blueprint,
+    expected: Sequence[tuple[Batch, Batch]],
+) -> onnx.ModelProto:
+    """The raw file, once it has given the `expected` outputs for each batch of rows."""
+    raw = encoding.with_columns(file, table, exported)
+    session = RawSession(raw, table, exported)
+    for trial, outputs in expected:
+        check_outputs(table.outputs, outputs, session.predict(trial))
+    return raw
 
 
 def _metadata(model: Model, layout: str) -> dict[str, str]:

@@ -19,10 +19,10 @@ from trainer_export.common import samples
 from trainer_export.common.agreement import Agreement
 from trainer_export.common.samples import Array, Batch
 from trainer_export.common.tracing import as_tuple
-from trainer_export.onnx.runtime import Session
 from trainer_export.onnx.translations.recurrent import arranged_weights
 from trainer_export.verify.findings import Finding, Limits, Quantization, Report
 from trainer_export.verify.onnx_file import OnnxFile
+from trainer_export.verify.trials import RawTrials, Trials
 
 # Every tensor of a batch is held twice, so batches are small.
 _REAL_SAMPLES, _BATCH_SIZE = 64, 4
@@ -51,17 +51,19 @@ def layers_in_order(graph: Graph) -> list[Node]:
 def compare(model: Model, file: OnnxFile, chosen: Sequence[int], limits: Limits) -> Report:
     layout = file.layout or model.blueprint.settings.model.tensor_format
     copy = model.for_export(tensor_format=layout)
-    file.check_edges(copy.blueprint)
+    trials = (RawTrials if file.raw else Trials)(model, copy.blueprint)
+    file.check_edges(trials.inputs, trials.outputs)
     nodes = layers_in_order(model.blueprint.graph)
     looped = {
         inner.name for n in nodes if n.body and n.name in file.loops for inner in n.body.walk()
     }
-    probes = list(_probes(model, copy, file, {nodes[index].name for index in chosen} - looped))
+    wanted = {nodes[index].name for index in chosen} - looped
+    probes = list(_probes(trials, file, wanted))
 
-    real = list(samples.real_batches(model, _REAL_SAMPLES, _BATCH_SIZE))
+    real = trials.real(_REAL_SAMPLES, _BATCH_SIZE)
     # Real data may never use some inputs. A quantized file, though, is made for real data only.
-    random = [] if real and file.quantized else [samples.random_inputs(model, _BATCH_SIZE)]
-    agreements = _run(model, copy, file, probes, [*real, *random])
+    random = [] if real and file.quantized else trials.made_up(_BATCH_SIZE)
+    agreements = _run(trials, copy, file, probes, [*real, *random])
 
     exported = {node.name: node for node in copy.blueprint.graph.walk()}
     quantizations = {probe.node: probe.quantization for probe in probes if probe.quantization}
@@ -85,21 +87,22 @@ def compare(model: Model, file: OnnxFile, chosen: Sequence[int], limits: Limits)
     return Report(findings, *(sum(len(batch[0]) for batch in kind) for kind in (real, random)))
 
 
-def _probes(model: Model, copy: Model, file: OnnxFile, wanted: Collection[str]) -> Iterator[_Probe]:
-    ends = {port.ref: index for index, port in enumerate(model.blueprint.outputs)}
+def _probes(trials: Trials, file: OnnxFile, wanted: Collection[str]) -> Iterator[_Probe]:
+    ends = {port.ref: index for index, port in enumerate(trials.model.blueprint.outputs)}
     for ref, index in ends.items():
         if ref.node in wanted:
-            tensor = copy.blueprint.array_name(copy.blueprint.outputs[index])
+            tensor = list(trials.outputs)[index]
             yield _Probe(ref.node, index, tensor, file.as_read(tensor)[1])
-    for node in copy.blueprint.graph.walk():
+    for node in trials.exported.graph.walk():
         for ref in (Ref(node.name, index) for index in range(len(node.output_specs))):
             if node.name in wanted and ref not in ends and (name := file.tensor_of(ref)):
                 yield _Probe(node.name, ref, *file.as_read(name))
 
 
 def _run(
-    model: Model, copy: Model, file: OnnxFile, probes: Sequence[_Probe], batches: Sequence[Batch]
+    trials: Trials, copy: Model, file: OnnxFile, probes: Sequence[_Probe], batches: Sequence[Batch]
 ) -> dict[str, Agreement]:
+    model = trials.model
     agreements = {probe.node: Agreement() for probe in probes}
     expected: dict[Ref | int, Array] = {}
 
@@ -113,15 +116,17 @@ def _run(
     tensors = [probe.tensor for probe in probes]
     file.expose(tensors)
     ours, theirs = model.blueprint.for_prediction, copy.blueprint
-    session = Session(file.proto, ours, theirs)
+    session = trials.session(file.proto)
     # The model cuts a padded batch to its longest sample, and the file can't. So each is given
     # one more sample, of full length, whose values are then left out.
-    filler = samples.random_inputs(model, int(any(p.padding is not None for p in ours.inputs)))
+    is_padded = any(port.padding is not None for port in ours.inputs)
+    filler = trials.for_file(samples.random_inputs(model, int(is_padded)))
     for given in batches if probes else ():
         batch = [np.concatenate(pair) for pair in zip(given, filler, strict=True)]
         share = Fraction(len(given[0]), len(batch[0]))
-        samples.predict(copy, samples.relayout(batch, ours.inputs, theirs.inputs))
-        outputs = samples.relayout(samples.predict(model, batch), ours.outputs, theirs.outputs)
+        inputs = trials.for_model(batch)
+        samples.predict(copy, samples.relayout(inputs, ours.inputs, theirs.inputs))
+        outputs = samples.relayout(samples.predict(model, inputs), ours.outputs, theirs.outputs)
         expected.update(enumerate(outputs))
         for probe, found in zip(probes, session.run(batch, tensors), strict=True):
             if probe.value in expected:  # It is not, for a layer that no output needs.

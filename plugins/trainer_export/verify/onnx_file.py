@@ -1,6 +1,6 @@
 """Finds a model's layers and weights in an ONNX file, which other tools may have changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +8,13 @@ import onnx
 from onnx import numpy_helper
 from pydantic import TypeAdapter
 
-from trainer.api import Blueprint, DataError, Port, Ref, listing
+from trainer.api import DataError, Ref, listing
 from trainer_export.common.samples import Array
-from trainer_export.onnx.runtime import LAYOUT, TENSORS
+from trainer_export.onnx.runtime import COLUMNS, LAYOUT, TENSORS
 from trainer_export.verify.findings import Quantization
+
+#: Of one sample, by name.
+Shapes = Mapping[str, Sequence[int]]
 
 
 class OnnxFile:
@@ -28,6 +31,8 @@ class OnnxFile:
             raise DataError(f"{path} is not a valid ONNX file: {error}") from None
         graph = self.proto.graph
         self.layout = metadata.get(LAYOUT)
+        #: Whether it takes a table's columns.
+        self.raw = COLUMNS in metadata
         #: The layers whose body is a graph of its own, which has their name.
         self.loops = {a.g.name for node in graph.node for a in node.attribute if a.HasField("g")}
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
@@ -42,12 +47,11 @@ class OnnxFile:
     def quantized(self) -> bool:
         return bool(self._restored_by)
 
-    def check_edges(self, blueprint: Blueprint) -> None:
+    def check_edges(self, inputs: Shapes, outputs: Shapes) -> None:
         graph = self.proto.graph
-        inputs = [value for value in graph.input if value.name not in self._constants]
-        outputs = {blueprint.array_name(port): port for port in blueprint.outputs}
-        self._check_ports("inputs", inputs, {port.name: port for port in blueprint.inputs})
-        self._check_ports("outputs", graph.output, outputs)
+        given = [value for value in graph.input if value.name not in self._constants]
+        self._check_shapes("inputs", given, inputs)
+        self._check_shapes("outputs", graph.output, outputs)
 
     def tensor_of(self, ref: Ref) -> str | None:
         """The tensor with a layer's values. An input or an output may only share its name."""
@@ -89,11 +93,11 @@ class OnnxFile:
     def _constant(self, name: str) -> Array | None:
         return numpy_helper.to_array(self._constants[name]) if name in self._constants else None
 
-    def _check_ports(
-        self, what: str, values: Iterable[onnx.ValueInfoProto], ports: dict[str, Port]
+    def _check_shapes(
+        self, what: str, values: Iterable[onnx.ValueInfoProto], shapes: Shapes
     ) -> None:
         found = {v.name: [d.dim_value for d in v.type.tensor_type.shape.dim[1:]] for v in values}
-        wanted = {name: list(port.shape) for name, port in ports.items()}
+        wanted = {name: list(shape) for name, shape in shapes.items()}
         if found != wanted:
             theirs, ours = (
                 listing(f"{n} {s}" for n, s in side.items()) for side in (found, wanted)

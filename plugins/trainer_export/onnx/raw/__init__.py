@@ -1,0 +1,1 @@
+"""An ONNX file that takes a table's columns as they are."""
