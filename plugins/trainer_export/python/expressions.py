@@ -51,7 +51,10 @@ _OPERATORS = {
 
 
 def write_body(
-    graph: fx.Graph, inputs: Sequence[str], member: Callable[[str], str]
+    graph: fx.Graph,
+    inputs: Sequence[str],
+    member: Callable[[str], str],
+    longest_inlined: float = _LONGEST_INLINED,
 ) -> tuple[list[str], str]:
     """The statements, and the expression of the result. `member` names a module or a tensor.
 
@@ -67,7 +70,7 @@ def write_body(
         elif node.op.startswith("call") and (node.users or _mutates(node)):
             text = _tidy(_call(node, texts, member))
             is_last = [user.op for user in node.users] == ["output"]
-            if may_inline and _uses(node) == 1 and (is_last or len(text) <= _LONGEST_INLINED):
+            if may_inline and _uses(node) == 1 and (is_last or len(text) <= longest_inlined):
                 texts[node] = text
             else:
                 texts[node] = variables.claim(f"t{len(statements)}")

@@ -1,5 +1,6 @@
 """Any module as source code that needs nothing but torch."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -22,7 +23,8 @@ class LayerCode:
     tensors: dict[str, Tensor]
 
     def expression(self, inputs: Sequence[str]) -> str:
-        return write_body(self.graph, inputs, str)[1]
+        # With longer names for its inputs, it must still be one expression.
+        return write_body(self.graph, inputs, str, longest_inlined=math.inf)[1]
 
 
 def write_layer(part: Part) -> LayerCode:

@@ -26,6 +26,14 @@ def test_it_has_torch_s_modules_under_the_sections_names(shuffled, exported):
     assert lines.count("x = self.a(x)") == 2
 
 
+def test_an_expression_of_inputs_with_long_names(shuffled, exported):
+    name = "a_layer_with_a_rather_long_name"
+    model = shuffled(
+        f"[{name}] | type = fully_connected | unit = 2 | input_shape = 3 | ensemble = 3"
+    )
+    assert name in exported(model, "py").read_text()
+
+
 def test_it_runs_without_trainer_from_any_folder(shuffled, exported, tmp_path):
     model = shuffled(MODEL)
     path = exported(model, "py")
