@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from trainer.api import Count, Field, Metric, Task, lazy_module
+from trainer_metrics import balance
 from trainer_metrics.sums import sum_of_sample_means
 
 if TYPE_CHECKING:
@@ -61,16 +63,12 @@ class MacroF1(Metric):
         return float((doubled_hits / mentions).mean()) if len(mentions) else 0.0
 
 
-class _Ratio(Metric):
-    """Of two classes, the second's figure. Of more, or of flags, the mean of those that occur."""
-
-    gives_way = True
-    tasks = ("classes", "flags")
+class _Ratio(balance.OfOneClass):
+    """Of two classes, the figure of one. Of more, or of flags, the mean of those that occur."""
 
     def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
         counts = _count_decisions(predictions, labels, task)
-        is_binary = labels.shape[-1] == 1 or (task == "classes" and labels.shape[-1] == 2)
-        return counts[:, 1:] if is_binary else counts
+        return counts[:, [self._positive]] if balance.is_binary(task, labels.shape[-1]) else counts
 
     def summarize(self, total: Tensor, samples: int) -> float:
         hits, predicted, true = total[:, total.sum(0) > 0].double()
@@ -84,7 +82,8 @@ class _Ratio(Metric):
 class Precision(_Ratio):
     """The share of a class's predictions that are right, or 0 if there are none.
 
-    Of two classes, the second's. Otherwise the mean over the classes or flags that occur.
+    Of two uneven classes the rare one's, and of two even ones the second's. Otherwise the mean over
+    the classes or flags that occur.
     """
 
     name = "precision"
@@ -94,12 +93,24 @@ class Precision(_Ratio):
 
 
 class Recall(_Ratio):
-    """The share of a class's samples that are found, or 0 if there are none.
+    """The share of a class's samples that are found. A default for uneven classes.
 
-    Of two classes, the second's. Otherwise the mean over the classes or flags that occur.
+    Of two uneven classes the rare one's, and of two even ones the second's. Otherwise the mean over
+    the classes or flags that occur in the labels.
     """
 
     name = "recall"
+    default_for = ("classes", "flags")
+
+    def matters_for(self, task: Task, means: Tensor) -> bool:
+        has_one_class = task == "classes" and balance.is_one_row(means)
+        is_readable = has_one_class or balance.has_few_classes(task, means)
+        return is_readable and balance.is_uneven(task, means)
+
+    def summarize(self, total: Tensor, samples: int) -> float:
+        # Where there was nothing to find, 0 would read as a failure.
+        occurs = total[2] > 0
+        return super().summarize(total[:, occurs], samples) if occurs.any() else math.nan
 
     def _out_of(self, hits: Tensor, predicted: Tensor, true: Tensor) -> Tensor:
         return true
@@ -112,6 +123,9 @@ class Iou(_Ratio):
     """
 
     name = "iou"
+
+    def adapted_to(self, task: Task, means: Tensor) -> Self:
+        return self  # The second class is the foreground, however much of the image it fills.
 
     def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
         counts = super().measure(predictions, labels, task)

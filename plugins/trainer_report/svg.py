@@ -44,3 +44,10 @@ def text_width(text: str, font_size: float) -> float:
 def shorten(text: str, most: int) -> str:
     """Cut in the middle: the end is what tells `block/3/conv` from its neighbours."""
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-(most // 2) :]}"
+
+
+def fitted(text: str, width: float, font_size: float) -> str:
+    """The longest shortening that is no wider."""
+    lengths = range(int(width / font_size * 2), 3, -1)
+    shortened = (shorten(text, length) for length in lengths)
+    return next(short for short in shortened if text_width(short, font_size) <= width)

@@ -119,7 +119,7 @@ def test_many_classes_are_averaged(figure, steps):
     assert figure(Auc(), *given) == metrics.roc_auc_score(*ranked)
     assert figure(AveragePrecision(), *given) == metrics.average_precision_score(*ranked)
     assert figure(Precision(), *given) == metrics.precision_score(*decided, **macro)
-    assert figure(Recall(), *given) == metrics.recall_score(*decided, **macro)
+    assert figure(Recall(), *given) == metrics.recall_score(*decided, labels=range(5), **macro)
     assert figure(Iou(), *given) == metrics.jaccard_score(*decided, **macro)
     entropy = metrics.log_loss(true, predicted, labels=range(7))
     assert figure(Perplexity(), *given) == np.exp(entropy)
@@ -144,7 +144,7 @@ def test_with_one_class_only(figure):
     for metric in (Auc(), AveragePrecision()):
         with pytest.warns(TrainerWarning, match="all the labels are the same"):
             assert figure(metric, *given) == np.nan
-    assert [figure(metric, *given) for metric in (Precision(), Recall(), Iou())] == [0, 0, 0]
+    assert [figure(metric, *given) for metric in (Precision(), Recall(), Iou())] == [0, np.nan, 0]
 
 
 def test_a_probability_of_zero_leaves_perplexity_finite(figure):

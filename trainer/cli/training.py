@@ -56,12 +56,13 @@ class Train(Command):
         if team.leads:
             print(f"Saved the run in {out}", flush=True)
             if "test_set" in model.blueprint.settings.data_sets:
-                print(f"test set  {progress.format_figures(model.evaluate())}", flush=True)
+                line = progress.format_figures(model.evaluate(), model.blueprint.settings.metrics)
+                print(f"test set  {line}", flush=True)
             say(_next_steps(out, args.plugin))
 
 
 class Evaluate(Command):
-    """Print the loss and the metrics on the test set, or else on the validation set."""
+    """Print the loss, metrics and baselines on the test set, or else on the validation set."""
 
     name = "eval"
 
@@ -73,11 +74,15 @@ class Evaluate(Command):
         parser.add_argument("--json", action="store_true", help="print one JSON object")
 
     def run(self, args: Namespace, registry: Registry) -> None:
-        figures = self.load_model(args, registry).evaluate(args.data)
+        model = self.load_model(args, registry)
+        figures = model.evaluate(args.data)
+        line = progress.format_figures(figures, model.blueprint.settings.metrics)
         if args.json:  # JSON has no NaN.
             print(json.dumps({k: v if math.isfinite(v) else None for k, v in figures.items()}))
+            if progress.SHORTFALL in line:
+                say(line)
         else:
-            print(progress.format_figures(figures))
+            print(line)
 
 
 def _next_steps(out: Path, plugins: list[Path]) -> str:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from trainer.executor.network.watching import has_hooks
 from trainer.executor.network.whole import Network
 from trainer.executor.runtime.faults import blaming
 from trainer.executor.runtime.process_state import in_float32
-from trainer.executor.runtime.processes import Processes, choose_device
+from trainer.executor.runtime.processes import choose_device
 from trainer.executor.step.objective import Head, Objective
 from trainer.executor.step.penalties import Penalties
 from trainer.executor.training.evaluation import Evaluator
@@ -132,7 +133,7 @@ class Model:
     def evaluate(
         self, x: Any = None, y: Any = None, *, sample_weight: Any = None
     ) -> dict[str, float]:
-        """The loss, metrics and sample count: on `x` and `y`, or the test or validation set."""
+        """The loss, metrics, baselines and sample count: on `x`, or the test or validation set."""
         if not self.blueprint.terms:
             raise ConfigError("evaluating needs a loss, such as loss = mse in [model].")
         is_given = any(part is not None for part in (x, y, sample_weight))
@@ -142,9 +143,10 @@ class Model:
         inputs = {port.name: port.ref for port in blueprint.inputs}
         objective = Objective(blueprint, layers, heads, inputs, inlets(blueprint, learnt))
         tasks = statistics.find_tasks(feed, blueprint.labels) | dict(learnt.tasks)
-        evaluator = Evaluator(blueprint, layers, objective, tasks, Penalties(blueprint, layers))
+        learnt = replace(learnt, tasks=tasks)
+        evaluator = Evaluator(blueprint, layers, objective, learnt, Penalties(blueprint, layers))
         with layers.blaming():
-            return evaluator.run(feed, Processes(layers.device))
+            return evaluator.compare(feed)
 
     @in_float32()
     def predict(self, x: Any) -> Any:

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar
 
 from pydantic import Field
 
 from trainer.config.component import Component
 from trainer.graph.layers import Task
+from trainer.plugin.batches import Batch
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -50,6 +52,8 @@ class Stepper(Protocol):
 Parameters = Mapping[str, "nn.Parameter"]
 #: What an optimizer has built.
 Steppers = Sequence[Stepper]
+#: Is given an output's name, and a batch's predictions and labels as a metric is.
+Watcher = Callable[[str, "Tensor", "Tensor"], None]
 
 
 class Update(Protocol):
@@ -129,6 +133,14 @@ class Metric(Component):
     default_for: ClassVar[Sequence[Task]] = ()
     #: Which way is an improvement, for callbacks that watch the figure.
     higher_is_better: ClassVar[bool] = True
+
+    def matters_for(self, task: Task, means: Tensor) -> bool:
+        """Narrows `default_for`, given the training rows' mean label: class shares, or NaN."""
+        return True
+
+    def adapted_to(self, task: Task, means: Tensor) -> Self:
+        """The metric that measures an output with that mean label."""
+        return self
 
     @abstractmethod
     def measure(self, predictions: Tensor, labels: Tensor, task: Task) -> Tensor:
@@ -211,11 +223,11 @@ class Run(Protocol[ModelT]):
         `on_end` is too late for it: the result has been saved by then.
         """
 
-    def outcomes(self) -> tuple[Tensor, Tensor, int] | None:
-        """The result's first labelled output: rows of predictions, their labels, and the samples.
+    def evaluate(self, watch: Watcher | None = None) -> Mapping[str, float]:
+        """The result's figures and baselines: on the validation data, or on some training rows."""
 
-        They are a spread of the validation data or, without any, of the training data.
-        """
+    def trying_result(self, most: int) -> AbstractContextManager[Batch | None]:
+        """Gives a spread of any validation samples, while the model has the result's weights."""
 
 
 class Callback(Component):

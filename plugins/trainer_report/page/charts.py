@@ -1,4 +1,4 @@
-"""Line charts and scatter plots as SVG. The report's style sheet colours them."""
+"""Line charts, scatter plots and bars as SVG. The report's style sheet colours them."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from trainer_report import svg
 from trainer_report.svg import Point
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 480, 62, 20, 18, 42
+_BAR, _MOST_NAME_WIDTH = 18, 180
 _MOST_DOTS_ON_A_LINE = 30
 #: A curve whose values differ by more than this factor gets a logarithmic axis.
 _WIDE_RANGE = 200
@@ -73,6 +74,10 @@ class _Plot:
     def line(self, css_class: str, *pixels: Point) -> None:
         svg.add(self.root, "polyline", css_class, points=svg.points(*pixels))
 
+    def title_y(self, title: str) -> None:
+        turned = f"translate(10 {(_TOP + self.floor) // 2}) rotate(-90)"
+        svg.add(self.root, "text", "x", title, transform=turned)
+
     def dot(self, css_class: str, point: Point) -> Element:
         return svg.add(
             self.root, "circle", css_class, cx=self.x(point[0]), cy=self.y(point[1]), r=3
@@ -101,12 +106,53 @@ def scatter(label: str, pairs: Sequence[Point]) -> str:
     """Pairs of a true and a predicted value, with the diagonal on which they agree."""
     axis = _Axis.around([value for pair in pairs for value in pair])
     plot = _Plot(label, 400, axis, axis, "true")
-    turned = f"translate(10 {(_TOP + plot.floor) // 2}) rotate(-90)"
-    svg.add(plot.root, "text", "x", "predicted", transform=turned)
+    plot.title_y("predicted")
     plot.line("guide", *((plot.x(end), plot.y(end)) for end in (axis.low, axis.high)))
     for pair in pairs:
         plot.dot("sample", pair)
     return svg.to_text(plot.root)
+
+
+def shares(
+    label: str, lines: Sequence[Sequence[Point]], x_title: str, y_title: str, *, dots: bool = False
+) -> str:
+    """Lines of pairs from 0 to 1, with the diagonal. Their CSS classes count from `line0`."""
+    axis = _Axis.around([0, *(value for line in lines for point in line for value in point)])
+    plot = _Plot(label, 400, axis, axis, x_title)
+    plot.title_y(y_title)
+    plot.line("guide", *((plot.x(end), plot.y(end)) for end in (axis.low, axis.high)))
+    for index, line in enumerate(lines):
+        plot.line(f"line{index}", *((plot.x(x), plot.y(y)) for x, y in line))
+        for point in line if dots else ():
+            svg.add(plot.dot(f"line{index}", point), "title", text="{:.3g}: {:.3g}".format(*point))
+    return svg.to_text(plot.root)
+
+
+def bars(label: str, rows: Sequence[tuple[str, float, float]], x_title: str) -> str:
+    """Rows of a name, a value and its margin of error. One within that of 0 is pale."""
+    ends = [value + side * margin for _, value, margin in rows for side in (-1, 1)]
+    axis, floor = _Axis.around([0, *ends]), _TOP + _BAR * len(rows)
+    root = svg.document(_WIDTH, floor + _BOTTOM, "chart", label)
+    names = [svg.fitted(name, _MOST_NAME_WIDTH, 11) for name, _, _ in rows]
+    left = max(_LEFT / 2, *(svg.text_width(name, 11) + 12 for name in names))
+
+    def x(value: float) -> float:
+        return left + axis.share(value) * (_WIDTH - left - _RIGHT)
+
+    for tick, text in axis.ticks.items():
+        svg.add(root, "polyline", "grid", points=svg.points((x(tick), _TOP), (x(tick), floor + 5)))
+        svg.add(root, "text", "x", text, x=x(tick), y=floor + 19)
+    svg.add(root, "text", "x", x_title, x=(left + _WIDTH - _RIGHT) / 2, y=floor + _BOTTOM - 5)
+    for index, (name, value, margin) in enumerate(rows):
+        row, y = svg.add(root, "g"), _TOP + _BAR * (index + 0.5)
+        svg.add(row, "title", text=f"{name}: {value:.3g} ± {margin:.2g}")
+        svg.add(row, "text", "y", names[index], x=left - 8, y=y + 4)
+        start, end = sorted([x(0), x(value)])
+        style = "bar" if abs(value) > margin else "bar pale"
+        svg.add(row, "rect", style, x=start, y=y - 6, width=end - start, height=12)
+        whisker = svg.points((x(value - margin), y), (x(value + margin), y))
+        svg.add(row, "polyline", "whisker", points=whisker)
+    return svg.to_text(root)
 
 
 def _round_step(least: float) -> float:

@@ -32,6 +32,8 @@ def figures_of(history: History, built_in: Collection[str], result_epoch: int) -
         for key in (key for key in entry if key not in _NO_FIGURES):
             value = entry[key]
             name, line = _name_and_line(key)
+            if key in built_in and is_second_name(name, built_in):
+                continue
             is_headline = key in built_in and not name.endswith("/loss")
             figure = figures.setdefault(name, Figure(name, is_headline))
             if math.isfinite(value):
@@ -39,6 +41,11 @@ def figures_of(history: History, built_in: Collection[str], result_epoch: int) -
             if entry["epoch"] == result_epoch:
                 figure.results[line] = value
     return sorted(figures.values(), key=lambda figure: not figure.is_headline)
+
+
+def is_second_name(name: str, names: Collection[str]) -> bool:
+    """Of several outputs, a metric's plain name repeats the first one's `OUTPUT/metric`."""
+    return name != "loss" and "/" not in name and any(n.endswith(f"/{name}") for n in names)
 
 
 def _name_and_line(key: str) -> tuple[str, str]:

@@ -26,6 +26,13 @@ class Outcomes:
     classes: Sequence[str]
     #: Which rows these are, such as "360 validation samples".
     rows: str
+    #: Whether the units are flags along the rows of an image, and so have no meaning of their own.
+    is_mask: bool = False
+
+    @property
+    def are_flags(self) -> bool:
+        """A single flag is two classes."""
+        return self.task == "flags" and self.true.shape[1] > 1
 
 
 class Cell(NamedTuple):
@@ -63,10 +70,10 @@ def count_table(outcomes: Outcomes) -> Table | None:
         return None
     if units == 1:
         decisions = (predicted[:, 0] > 0.5).astype(int), (true[:, 0] > 0.5).astype(int)
-        return _confusion(*decisions, _names(outcomes.classes, 2))
+        return _confusion(*decisions, class_names(outcomes.classes, 2))
     if outcomes.task == "flags":
-        return _flags(predicted > 0.5, true > 0.5, _names(outcomes.classes, units))
-    return _confusion(predicted.argmax(1), true.argmax(1), _names(outcomes.classes, units))
+        return _flags(predicted > 0.5, true > 0.5, class_names(outcomes.classes, units))
+    return _confusion(predicted.argmax(1), true.argmax(1), class_names(outcomes.classes, units))
 
 
 def scatter_plots(outcomes: Outcomes) -> dict[str, str]:
@@ -87,7 +94,7 @@ def scatter_plots(outcomes: Outcomes) -> dict[str, str]:
     return plots
 
 
-def _names(given: Sequence[str], count: int) -> list[str]:
+def class_names(given: Sequence[str], count: int) -> list[str]:
     return [*given[:count], *map(str, range(len(given), count))]
 
 

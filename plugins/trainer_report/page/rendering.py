@@ -1,20 +1,28 @@
 """A run's report: one HTML file that needs no script and no network."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
 
 from trainer.api import Run
-from trainer_report.page import charts
+from trainer_report.page import charts, headlines
+from trainer_report.page.collecting import Collector
 from trainer_report.page.figures import Figure, figures_of
-from trainer_report.page.outcomes import Outcomes, count_table, scatter_plots
+from trainer_report.page.headlines import Headline
+from trainer_report.page.importance import Importance, TooCostly, permutation_importance
+from trainer_report.page.outcomes import Outcomes, Table, count_table, scatter_plots
+from trainer_report.page.probabilities import Curves, probability_curves
 from trainer_report.picture.drawing import draw_graph
+from trainer_report.svg import shorten
 
 #: A larger graph would be no use on a page, and would slow every run down.
 MOST_DRAWN_NODES = 1000
+MOST_OUTPUTS = 8
+MOST_BARS = 25
 
 
 class _Chart(NamedTuple):
@@ -24,25 +32,31 @@ class _Chart(NamedTuple):
     svg: str
 
 
+class _Output(NamedTuple):
+    #: What its titles start with.
+    prefix: str
+    rows: str
+    table: Table | None
+    plots: Mapping[str, str]
+    curves: Sequence[Curves]
+    #: A note and a picture, where there are any.
+    importance: tuple[str, str]
+
+
 def render_report(run: Run, folder: Path, *, finished: bool) -> str:
     graph = run.model.blueprint.graph
     epochs_done = int(run.history[-1]["epoch"]) if run.history else 0
     figures = figures_of(run.history, run.figure_names, run.kept_epoch or epochs_done)
-    outcomes = _outcomes(run) if finished else None
-    table = count_table(outcomes) if outcomes else None
+    collector = Collector()
+    result = run.evaluate(collector) if finished else {}
     return _template().render(
         title=folder.absolute().name,
         summary=_summary(run, epochs_done, finished=finished),
-        headlines={
-            f"{line} {figure.name}": _format(value)
-            for figure in figures
-            for line, value in figure.results.items()
-            if figure.is_headline
-        },
+        headlines=_headlines(run, figures, result),
+        number=_format,
+        shorten=shorten,
         curves=[_chart(figure, run.kept_epoch) for figure in figures if figure.lines],
-        rows=outcomes.rows if outcomes else "",
-        table=table,
-        plots=scatter_plots(outcomes) if outcomes and not table else {},
+        outputs=list(_outputs(run, collector, int(result["samples"]))) if result else [],
         graph=draw_graph(graph) if len(list(graph.walk())) <= MOST_DRAWN_NODES else None,
         config=(folder / "config.toml").read_text(encoding="utf-8"),
     )
@@ -71,20 +85,56 @@ def _summary(run: Run, done: int, *, finished: bool) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _outcomes(run: Run) -> Outcomes | None:
-    """`None` without a label that predictions can be set against."""
-    found = run.outcomes()
-    if found is None:
-        return None
-    predicted, true, samples = found
+def _headlines(run: Run, figures: Sequence[Figure], result: Mapping[str, float]) -> list[Headline]:
+    recorded = list(headlines.of_history(figures))
+    if not (result and _validates(run)):
+        return recorded
+    training = [headline for headline in recorded if headline.name == "training loss"]
+    return [*training, *headlines.of_validation(result, run.model.blueprint.settings.metrics)]
+
+
+def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
     blueprint, learnt = run.model.blueprint, run.model.data.preprocessing()
-    output = next(term.name for term in blueprint.terms if term.predicts_label)
-    split = "validation" if "valid_loss" in run.figure_names else "training"
-    rows = f"{samples:,} {split} samples"
-    if len(blueprint.outputs) > 1:
-        rows += f", for the output {output}"
-    classes = learnt.classes if output == blueprint.labels[0].name else ()
-    return Outcomes(predicted.numpy(), true.numpy(), learnt.tasks[output], classes, rows)
+    importances, remark = {}, ""
+    try:
+        importances = permutation_importance(run)
+    except TooCostly:
+        remark = "The columns' importance is left out: trying each would take too long."
+    specs = {term.name: term.spec for term in blueprint.terms}
+    for name, pairs in islice(collector.pairs().items(), MOST_OUTPUTS):
+        rows = f"{samples:,} {'validation' if _validates(run) else 'training'} samples"
+        if collector.shares[name] < 1:
+            rows = f"a random {100 * collector.shares[name]:.2g}% of the predictions for {rows}"
+        classes = learnt.classes if name == blueprint.labels[0].name else ()
+        task, units = learnt.tasks[name], pairs.shape[-1]
+        is_mask = task == "flags" and 1 < units < specs[name].size
+        outcomes = Outcomes(pairs[:, 0].numpy(), pairs[:, 1].numpy(), task, classes, rows, is_mask)
+        table = count_table(outcomes)
+        yield _Output(
+            f"{name}: " if len(blueprint.outputs) > 1 else "",
+            rows,
+            table,
+            {} if table else scatter_plots(outcomes),
+            list(probability_curves(outcomes)),
+            _importance_chart(importances[name]) if name in importances else (remark, ""),
+        )
+
+
+def _importance_chart(importance: Importance) -> tuple[str, str]:
+    unit, rows, shuffles, effects = importance
+    times = "once" if shuffles == 1 else f"{shuffles} times"
+    note = (
+        f"Each column was shuffled {times} among {rows:,} validation samples. The lines are two "
+        "standard errors each way, so a pale bar may be chance."
+    )
+    if len(effects) > MOST_BARS:
+        note += f" These are the first {MOST_BARS} of {len(effects):,} columns."
+    bars = [(effect.column, effect.rise, 2 * effect.error) for effect in effects[:MOST_BARS]]
+    return (note, charts.bars("Importance", bars, f"{unit} when shuffled")) if bars else ("", "")
+
+
+def _validates(run: Run) -> bool:
+    return "valid_loss" in run.figure_names
 
 
 def _chart(figure: Figure, kept_epoch: int | None) -> _Chart:

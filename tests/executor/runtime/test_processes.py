@@ -54,11 +54,15 @@ def test_two_processes_train_as_one_does(job, loopback):
 
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("epoch 3/3") == done.stdout.count("Saved the run") == 1
+    assert done.stderr.count("validation  loss") == 1
     assert "Warning" not in done.stderr
     alone = job.load()
     history = alone.fit(quiet=True)
     for figures, expected in zip(job.result()[1], history.epochs, strict=True):
         assert figures == pytest.approx({**expected, "seconds": 0}, rel=1e-5)
+    assert (
+        job.load(job.out).evaluate()["baseline_accuracy"] == alone.evaluate()["baseline_accuracy"]
+    )
     np.testing.assert_allclose(job.load(job.out).predict(job.x), alone.predict(job.x), atol=1e-5)
 
 

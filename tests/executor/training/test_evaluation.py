@@ -29,7 +29,7 @@ def test_values_are_measured_in_their_own_units(job):
 
     figures, predicted = model.evaluate(job.x, y), model.predict(job.x)
 
-    assert list(figures) == ["loss", "mae", "rmse", "samples"]
+    assert list(figures)[:4] == ["loss", "mae", "rmse", "samples"]
     assert figures["mae"] == pytest.approx(metrics.mean_absolute_error(y, predicted), 1e-4)
     assert figures["rmse"] == pytest.approx(metrics.mean_squared_error(y, predicted) ** 0.5, 1e-4)
 

@@ -1,7 +1,9 @@
 """Learns a model's preprocessing from its training rows."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,6 +18,8 @@ from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Moments, Preprocessing
 
 _VALUES_AT_A_TIME = 2**20
+#: A mean label is that of so many values in memory, or else of so many random rows.
+_AVERAGED_VALUES, _AVERAGED_ROWS = 2**26, 1000
 _CPU = torch.device("cpu")
 
 #: Values and, unless all of them count, a mask of those that do.
@@ -79,8 +83,24 @@ def with_units_of_rebuilt_inputs(learnt: Preprocessing, blueprint: Blueprint) ->
     return replace(learnt, outputs=outputs)
 
 
+def mean_label(feed: Feed, port: Port, task: Task) -> Any:
+    """For each class, flag, unit or channel. Weights only leave out what does not count."""
+    read = feed.columns if feed.is_weighted else [feed.labels[port.name]]
+    most = _AVERAGED_VALUES // port.spec.size if all(c.tensor is not None for c in read) else 0
+    order = torch.randperm(len(feed), generator=torch.Generator().manual_seed(0))
+    labels = _labels(feed.only(feed.rows[order[: max(most, _AVERAGED_ROWS)]]), port)
+    if not holds_class_numbers(feed.labels[port.name].column, port):
+        return _moments(labels, _feature_axis(port) if task == "values" else -1)[0].tolist()
+    counts = torch.zeros(port.spec.shape[-1], dtype=torch.float64)
+    for numbers, mask in labels:
+        counted = numbers if mask is None else numbers.masked_select(mask[..., 0])
+        counts += counted.flatten().bincount(minlength=len(counts))
+    return (counts / counts.sum().clamp(min=1)).tolist()
+
+
 def _chunks(feed: Feed, port: Port) -> Sequence[Tensor]:
-    return torch.split(feed.rows, max(1, _VALUES_AT_A_TIME // port.spec.size))
+    widths = (math.prod(column.column.shape[1:]) for column in feed.columns)
+    return torch.split(feed.rows, max(1, _VALUES_AT_A_TIME // max(port.spec.size, *widths)))
 
 
 def _labels(feed: Feed, port: Port) -> Iterator[Counted]:

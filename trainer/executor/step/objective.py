@@ -32,15 +32,15 @@ class Head:
         self._loss = node.layer if isinstance(node.layer, Loss) else None
         self._criterion = self._loss.criterion(self._module) if self._loss else torch.mean
         moments = learnt.outputs.get(term.name)
-        self._units = Outlet(term.label, moments).to(layers.device) if term.label else None
+        self.units = Outlet(term.label, moments).to(layers.device) if term.label else None
         # Where steps or labels are left out, a sample has no fixed number of rows to add up.
         adds_rows = self._loss and self._loss.adds_rows and not term.skips_values
         self._rows = math.prod(term.spec.shape[:-1]) if adds_rows else 1
 
     def mean(self, values: Sequence[Tensor], batch: Batch) -> Tensor:
         tensors = self._as_given(values)
-        if self._units:
-            tensors.append(self._units.standardized(self._labels(batch.labels[self.name])))
+        if self.units:
+            tensors.append(self.units.standardized(self._labels(batch.labels[self.name])))
         weights = batch.weights.get(self.name)
         if weights is None:
             return self._criterion(*tensors)
@@ -62,9 +62,9 @@ class Head:
 
     def predict(self, values: Sequence[Tensor]) -> Tensor:
         """In the labels' units, and the layers' shape."""
-        assert self._loss and self._units
+        assert self._loss and self.units
         given = self._as_given(values[: self._loss.predicts_from])
-        return self._units.in_own_units(self._module(*given))
+        return self.units.in_own_units(self._module(*given))
 
     def dense(self, labels: Tensor) -> Tensor:
         assert self.term.label

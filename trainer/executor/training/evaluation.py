@@ -1,28 +1,31 @@
 """The loss and the metrics of a model on some rows, with each row counted once."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
 import torch
 from torch import Tensor
 
-from trainer.errors import ConfigError
+from trainer.errors import ConfigError, TrainerError
 from trainer.executor.data.feed import Feed
 from trainer.executor.network.modules import Layers
 from trainer.executor.runtime.faults import blaming
 from trainer.executor.runtime.processes import Processes
 from trainer.executor.step.objective import Head, Objective
 from trainer.executor.step.penalties import Penalties
-from trainer.graph.layers import Task
+from trainer.graph.layers import Loss, Task
 from trainer.plan import guarantees, memory
 from trainer.plugin.batches import Batch
-from trainer.plugin.training import Metric
+from trainer.plugin.training import Metric, Watcher
 from trainer.realize.blueprint import Blueprint
+from trainer.runs.preprocessing import Preprocessing
 
-#: The most predicted values that are held for a report.
-_REPORTED_VALUES = 10**6
+#: A baseline's probability stays this far from 0 and 1, for a class that training lacked.
+_DOUBT = 1e-7
 #: So many batches' measures are held before they are merged.
 _UNMERGED = 64
 
@@ -31,6 +34,7 @@ _UNMERGED = 64
 class Figure:
     """One metric of one output."""
 
+    name: str
     metric: Metric
     head: Head
     task: Task
@@ -45,6 +49,8 @@ class _Tally:
     counts: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     measures: dict[str, list[Tensor]] = field(default_factory=lambda: defaultdict(list))
     measured: Counter[str] = field(default_factory=Counter)
+    #: The errors that only cost a figure: a metric need not be defined for a constant prediction.
+    forgiven: tuple[type[Exception], ...] = ()
 
 
 class Evaluator:
@@ -53,7 +59,7 @@ class Evaluator:
         blueprint: Blueprint,
         layers: Layers,
         objective: Objective,
-        tasks: Mapping[str, Task],
+        learnt: Preprocessing,
         penalties: Penalties,
     ) -> None:
         self._blueprint, self._layers, self._objective = blueprint, layers, objective
@@ -62,8 +68,8 @@ class Evaluator:
         self._batch_size = settings.batch_size
         if guarantees.predicts_per_sample(graph):
             self._batch_size = memory.inference_batch(graph, settings.memory_budget, layers.on_cpu)
-        self._comparable = [head for head in objective.heads if head.term.predicts_label]
-        self.figures = dict(self._choose_figures(tasks))
+        self._means = {h: _mean_label(h, learnt) for h in objective.heads if h.term.predicts_label}
+        self.figures = dict(self._choose_figures(learnt.tasks))
 
     def run(
         self, feed: Feed, processes: Processes, interrupted: Callable[[], object] = bool
@@ -71,52 +77,71 @@ class Evaluator:
         """The figures and the `samples`. They are incomplete if `interrupted` turns true."""
         tally = _Tally()
         with torch.no_grad(), self._layers.mode(training=False):
-            for part in islice(
-                feed.in_order(self._batch_size), processes.rank, None, processes.count
-            ):
+            parts = feed.in_order(self._batch_size)
+            for part in islice(parts, processes.rank, None, processes.count):
                 self._add(part[:], tally)
                 if interrupted():
                     break
         return self._summarize(processes.gather_objects(tally))
 
-    def outcomes(self, feed: Feed) -> tuple[Tensor, Tensor, int] | None:
-        """Rows of the first labelled output's predictions and labels, for a spread of samples."""
-        if not self._comparable:
-            return None
-        head = self._comparable[0]
-        feed, pairs = feed.spread(max(1, _REPORTED_VALUES // head.term.spec.size)), []
-        selection = self._objective.select([head.name], training=False)
+    def compare(self, feed: Feed, watch: Watcher | None = None) -> dict[str, float]:
+        """The same in this process alone, with `baseline_FIGURE` where that is known."""
+        own, trivial = _Tally(), _Tally(forgiven=(TrainerError,))
         with torch.no_grad(), self._layers.mode(training=False):
-            for batch in (part[:] for part in feed.in_order(self._batch_size)):
-                pair = _counted_pair(head, self._objective.values(selection, batch)[0], batch)
-                pairs.append(torch.stack(pair).flatten(1, -2).cpu())
-        predicted, true = torch.cat(pairs, 1)
-        return predicted, true, len(feed)
+            for part in feed.in_order(self._batch_size):
+                self._add(part[:], own, trivial, watch)
+        trivial.measured = Counter(dict(trivial.measured.items() & own.measured.items()))
+        baselines = self._summarize([trivial]) | {"samples": math.nan}
+        if self._penalties.loss():  # They are in the model's loss, and are no error of prediction.
+            del baselines["loss"]
+        known = {f"baseline_{name}": x for name, x in baselines.items() if math.isfinite(x)}
+        return self._summarize([own]) | known
 
-    def _add(self, batch: Batch, tally: _Tally) -> None:
-        tally.samples += len(batch)
+    def _add(
+        self, batch: Batch, own: _Tally, trivial: _Tally | None = None, watch: Watcher | None = None
+    ) -> None:
+        own.samples += len(batch)
         all_values = self._objective.values(self._selection, batch)
         for head, values in zip(self._selection.heads, all_values, strict=True):
-            count = float(head.count(batch))
-            tally.sums[head.name] += float(head.mean(values, batch)) * count
-            tally.counts[head.name] += count
-            if figures := [name for name, figure in self.figures.items() if figure.head is head]:
-                predicted, true = _counted_pair(head, values, batch)
-                for name in figures:
-                    self._measure(name, predicted, true, tally)
+            predicted = head.predict(values) if head in self._means else None
+            answers = [(own, float(head.mean(values, batch)), predicted)]
+            if trivial:
+                answers.append((trivial, *self._baseline(head, values, batch)))
+            if watch and predicted is not None:
+                watch(head.name, *_counted_pair(head, predicted, batch))
+            for tally, loss, answer in answers:
+                count = float(head.count(batch))
+                tally.sums[head.name] += loss * count
+                tally.counts[head.name] += count
+                if answer is not None:
+                    self._measure(head, *_counted_pair(head, answer, batch), tally)
 
-    def _measure(self, name: str, predicted: Tensor, true: Tensor, tally: _Tally) -> None:
-        if not len(true):
-            return
-        metric, measures = self.figures[name].metric, tally.measures[name]
-        tally.measured[name] += len(true)
-        with blaming(type(metric), self._blueprint):
-            measure = torch.as_tensor(
-                metric.measure(predicted, true, self.figures[name].task)
-            ).cpu()
-            measures.append(measure.double() if _adds_up(metric) else measure)
-            if len(measures) == _UNMERGED:
-                measures[:] = [metric.merge_measures(measures)]
+    def _baseline(
+        self, head: Head, values: Sequence[Tensor], batch: Batch
+    ) -> tuple[float, Tensor | None]:
+        """The loss and the prediction of always answering with the training rows' mean label."""
+        if head not in self._means or self._means[head].isnan().all():
+            return math.nan, None
+        guess = self._means[head].to(values[0].device).unsqueeze(0).repeat_interleave(len(batch), 0)
+        loss = head.term.node.layer
+        assert head.units and isinstance(loss, Loss)
+        for inverse in (torch.clone, torch.log, torch.logit):  # The loss may read logits.
+            given = [inverse(head.units.standardized(guess))] * loss.predicts_from
+            given += values[loss.predicts_from :]
+            if guess.shape == values[0].shape and head.predict(given).allclose(guess):
+                return float(head.mean(given, batch)), guess
+        return math.nan, guess
+
+    def _measure(self, head: Head, predicted: Tensor, true: Tensor, tally: _Tally) -> None:
+        for name, figure in self.figures.items():
+            if figure.head is head and figure.name == name and len(true):
+                metric, measures = figure.metric, tally.measures[name]
+                with suppress(*tally.forgiven), blaming(type(metric), self._blueprint):
+                    measure = torch.as_tensor(metric.measure(predicted, true, figure.task)).cpu()
+                    measures.append(measure.double() if _adds_up(metric) else measure)
+                    if len(measures) == _UNMERGED:
+                        measures[:] = [metric.merge_measures(measures)]
+                    tally.measured[name] += len(true)
 
     def _summarize(self, tallies: Sequence[_Tally]) -> dict[str, float]:
         means, heads = {}, self._selection.heads
@@ -128,20 +153,22 @@ class Evaluator:
         result |= {f"{name}/loss": mean for name, mean in means.items() if len(means) > 1}
         for name, figure in self.figures.items():
             measures = [measure for tally in tallies for measure in tally.measures[name]]
-            samples, result[name] = sum(tally.measured[name] for tally in tallies), torch.nan
-            if samples:
-                with blaming(type(figure.metric), self._blueprint):
+            result[name] = result.get(figure.name, math.nan)  # A second name is not measured.
+            if samples := sum(tally.measured[name] for tally in tallies):
+                with suppress(*tallies[0].forgiven), blaming(type(figure.metric), self._blueprint):
                     total = figure.metric.merge_measures(measures)
                     result[name] = float(figure.metric.summarize(total, samples))
         return result | {"samples": sum(tally.samples for tally in tallies)}
 
     def _choose_figures(self, tasks: Mapping[str, Task]) -> Iterator[tuple[str, Figure]]:
-        """A metric's first output has its plain name, and any other is `OUTPUT/metric`."""
+        """Of several outputs, each has `OUTPUT/metric`, and the first the plain name as well."""
         settings = self._blueprint.settings
         for metric in settings.metrics:
             suitable = metric.default_for if settings.model.metrics is None else metric.tasks
-            heads = [head for head in self._comparable if tasks[head.name] in suitable]
-            if not heads and settings.model.metrics is not None:
+            heads = [head for head in self._means if tasks[head.name] in suitable]
+            if settings.model.metrics is None:
+                heads = [h for h in heads if metric.matters_for(tasks[h.name], self._means[h])]
+            elif not heads:
                 raise ConfigError(
                     f'the metric "{metric.name}" is for labels that are '
                     f"{' or '.join(metric.tasks)}, and these are {next(iter(tasks.values()))}.",
@@ -149,14 +176,26 @@ class Evaluator:
                     self._blueprint.config.section("model").origin,
                 )
             for head in heads:
-                prefix = "" if head is heads[0] else f"{head.name}/"
-                yield prefix + metric.name, Figure(metric, head, tasks[head.name])
+                name = f"{head.name}/{metric.name}" if len(self._means) > 1 else metric.name
+                task = tasks[head.name]
+                figure = Figure(name, metric.adapted_to(task, self._means[head]), head, task)
+                yield name, figure
+                if head is heads[0]:
+                    yield metric.name, figure
 
 
-def _counted_pair(head: Head, values: Sequence[Tensor], batch: Batch) -> tuple[Tensor, Tensor]:
+def _mean_label(head: Head, learnt: Preprocessing) -> Tensor:
+    """In the shape of one sample. NaN if the run has none, or one for an output of another size."""
+    mean = torch.tensor(learnt.label_means.get(head.name, math.nan)).float()
+    mean = mean if learnt.tasks[head.name] == "values" else mean.clamp(_DOUBT, 1 - _DOUBT)
+    shape = head.term.spec.shape
+    fits = mean.dim() and len(mean) == shape[-mean.dim()]
+    return mean.expand(shape) if fits else torch.full(shape, math.nan)
+
+
+def _counted_pair(head: Head, predicted: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     """The predictions and the labels. Where some are left out, each of the rest is a sample."""
-    predicted, true = head.predict(values), head.dense(batch.labels[head.name])
-    weights = batch.weights.get(head.name)
+    true, weights = head.dense(batch.labels[head.name]), batch.weights.get(head.name)
     if weights is None:
         return predicted, true
     if not head.term.skips_values:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import torch
 from trainer.errors import listing, warn
 from trainer.executor.data.feed import Feed
 from trainer.executor.data.source import Source
+from trainer.executor.data.statistics import mean_label
 from trainer.executor.runtime.process_state import keeping_freed_memory
 from trainer.executor.runtime.processes import Processes
 from trainer.executor.step.transforms import Transforms
@@ -17,7 +19,7 @@ from trainer.executor.training.checkpoint import Checkpoint
 from trainer.executor.training.events import Events
 from trainer.executor.training.identity import describe_data, identify
 from trainer.executor.training.loop import Loop
-from trainer.executor.training.progress import ProgressDisplay
+from trainer.executor.training.progress import ProgressDisplay, format_figures
 from trainer.executor.training.setup import Setup
 from trainer.executor.training.state import RunState, Trainee
 from trainer.realize import rewrites
@@ -43,7 +45,10 @@ def fit(
     if processes.count > 1:
         processes.refuse_differences(identity | _rest_of_job(model, valid, out))
 
-    setup = Setup(blueprint, model.layers, model.data.preprocessing(), (train, valid), processes)
+    learnt, terms = model.data.preprocessing(), (t for t in blueprint.terms if t.predicts_label)
+    means = {t.name: mean_label(train, t.label, learnt.tasks[t.name]) for t in terms if t.label}
+    model.data.learnt = learnt = replace(learnt, label_means=processes.on_leader(lambda: means))
+    setup = Setup(blueprint, model.layers, learnt, (train, valid), processes)
     files, source = RunFolder(out) if out else None, Source(train, settings)
     run = RunState(model, setup, source, processes, files, identity)
     events = Events(run)
@@ -67,6 +72,8 @@ def fit(
 
     if run.kept_epoch:
         display.say(f"The model has the weights of epoch {run.kept_epoch}, its best.")
+    if valid and processes.leads and not quiet:
+        display.say(f"validation  {format_figures(run.evaluate(), blueprint.settings.metrics)}")
     return Outcome(History(run.history[earlier_epochs:]), (run.progress.epoch, run.progress.step))
 
 

@@ -1,12 +1,15 @@
 """What training shows on standard error: a bar on a terminal, and a line per epoch."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from tqdm import tqdm
 
+from trainer.plugin.training import Metric
+
 T = TypeVar("T")
+SHORTFALL = "does not beat the baseline"
 
 
 class ProgressDisplay:
@@ -38,12 +41,18 @@ class ProgressDisplay:
         return f"epoch {epoch:>{len(str(self._epochs))}}/{self._epochs}"
 
 
-def format_figures(figures: Mapping[str, float]) -> str:
-    return "  ".join(
-        f"{name} {value}" if isinstance(value, int) else f"{name} {value:{_style(value)}}"
-        for name, value in figures.items()
-    )
+def format_figures(figures: Mapping[str, float], metrics: Sequence[Metric] = ()) -> str:
+    """Each beside its baseline. A metric's plain name is left out where one names its output."""
+    rising, parts = [metric.name for metric in metrics if metric.higher_is_better], {}
+    for name, value in figures.items():
+        parts[name] = f"{name} {value if isinstance(value, int) else _number(value)}"
+        if (baseline := figures.get(f"baseline_{name}")) is not None:
+            wins = value > baseline if name.rpartition("/")[2] in rising else value < baseline
+            parts[name] += f" ({'baseline' if wins else SHORTFALL} {_number(baseline)})"
+    metrics_of_outputs = {name.rpartition("/")[2] for name in figures if "/" in name} - {"loss"}
+    names = (name for name in parts if name.removeprefix("valid_") not in metrics_of_outputs)
+    return "  ".join(parts[name] for name in names if not name.startswith("baseline_"))
 
 
-def _style(value: float) -> str:
-    return ".4f" if value == 0 or 1e-3 <= abs(value) < 1e6 else ".2e"
+def _number(value: float) -> str:
+    return format(value, ".4f" if value == 0 or 1e-3 <= abs(value) < 1e6 else ".2e")

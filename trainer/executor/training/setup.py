@@ -56,7 +56,7 @@ class Setup:
         processes: Processes,
     ) -> None:
         self._plain, self._layers, self._learnt = blueprint, layers, learnt
-        self._feeds, self._processes = feeds, processes
+        self.feeds, self._processes = feeds, processes
         self._cache: PrefixCache | None = None
         self._made_for: object = None
         #: The most samples of a batch that this process has.
@@ -80,7 +80,7 @@ class Setup:
         return held, self._layers.are_watched(), list(map(id, self._layers.parameters()))
 
     def _make(self, epoch: int) -> None:
-        layers, (train, valid), blueprint = self._layers, self._feeds, self._variant(epoch)
+        layers, (train, valid), blueprint = self._layers, self.feeds, self._variant(epoch)
         graph, settings = blueprint.graph, blueprint.settings.model
         heads = [Head(term, layers, self._learnt) for term in blueprint.terms]
         if self._needs_whole_batches(heads, self._plan(blueprint).slice_size):
@@ -106,7 +106,7 @@ class Setup:
         slice_size = plan.slice_size if is_cut else sys.maxsize
         self.engine = kind(blueprint, objective, self.groups, slice_size, self._processes)
         self.evaluator = Evaluator(
-            blueprint, layers, objective, self._learnt.tasks, self.groups.penalties
+            blueprint, layers, objective, self._learnt, self.groups.penalties
         )
         self.train, self.valid = train, valid
 
@@ -141,7 +141,7 @@ class Setup:
 
     def _needs_whole_batches(self, heads: Sequence[Head], slice_size: int) -> bool:
         """Whether a loss spans a batch that is to be cut. A cut that was asked for is named."""
-        settings, train = self._plain.settings.model, self._feeds[0]
+        settings, train = self._plain.settings.model, self.feeds[0]
         if slice_size >= min(settings.batch_size, len(train)):
             return False
         trial = train.spread(4 * slice_size)[:]

@@ -2,8 +2,8 @@
 
 import copy
 import json
-from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -20,11 +20,12 @@ from trainer.executor.runtime.tensor_files import read_tensors, write_tensors
 from trainer.executor.training.checkpoint import Checkpoint, Progress, Stateful
 from trainer.executor.training.result import Result
 from trainer.executor.training.setup import Setup
-from trainer.plugin.training import Weights
+from trainer.plugin.batches import Batch
+from trainer.plugin.training import Watcher, Weights
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.folder import RunFolder
 
-#: Without validation data, `outcomes` has this many training rows.
+#: Without validation data, `evaluate` has this many training rows.
 _REPORTED_TRAINING_ROWS = 256
 
 
@@ -112,12 +113,16 @@ class RunState:
             raise ValueError(f"the model has no weight {min(unknown)}")
         self.result.stand_ins = weights
 
-    def outcomes(self) -> tuple[Tensor, Tensor, int] | None:
-        setup, result = self.setup, self.result
-        with result.using(result.kept or result.stand_ins):
-            return setup.evaluator.outcomes(
-                setup.valid or setup.train.spread(_REPORTED_TRAINING_ROWS)
-            )
+    def evaluate(self, watch: Watcher | None = None) -> Mapping[str, float]:
+        feed = self.setup.valid or self.setup.train.spread(_REPORTED_TRAINING_ROWS)
+        with self.result.using(self.result.kept or self.result.stand_ins):
+            return self.setup.evaluator.compare(feed, watch)
+
+    @contextmanager
+    def trying_result(self, most: int) -> Iterator[Batch | None]:
+        valid = self.setup.feeds[1]  # `setup.valid` may hold the outputs of a frozen part.
+        with self.result.using(self.result.kept or self.result.stand_ins):
+            yield valid.spread(most)[:] if valid else None
 
     def forget_kept_unless(self, callbacks: Collection[str]) -> None:
         """Without the callback that chose them, kept weights would hide all further training."""

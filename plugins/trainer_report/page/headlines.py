@@ -1,0 +1,33 @@
+"""The figures at the top of the page, each beside its baseline."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from trainer.api import Metric
+from trainer_report.page.figures import Figure, is_second_name
+
+
+class Headline(NamedTuple):
+    name: str
+    value: float
+    baseline: float | None = None
+    falls_short: bool = False
+
+
+def of_history(figures: Sequence[Figure]) -> Iterator[Headline]:
+    for figure in (figure for figure in figures if figure.is_headline):
+        for line, value in figure.results.items():
+            yield Headline(f"{line} {figure.name}", value)
+
+
+def of_validation(result: Mapping[str, float], metrics: Sequence[Metric]) -> Iterator[Headline]:
+    """`result` is what `Run.evaluate` gives."""
+    rising = {metric.name: metric.higher_is_better for metric in metrics}
+    for name, value in result.items():
+        metric = name.rpartition("/")[2]
+        is_metric = metric in rising and not name.startswith("baseline_")
+        if name == "loss" or (is_metric and not is_second_name(name, result)):
+            baseline = result.get(f"baseline_{name}")
+            sign = 1 if rising.get(metric) else -1
+            falls_short = baseline is not None and not sign * value > sign * baseline
+            yield Headline(f"validation {name}", value, baseline, falls_short)
