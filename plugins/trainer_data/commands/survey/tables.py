@@ -97,7 +97,7 @@ class _Draft:
 
     def merge_spellings(self, task: str | None) -> None:
         names = [name for name in self.labels if holds_classes(self._cells, name, task)]
-        renamed = dict(pair for name in names for pair in other_spellings(self._cells, name))
+        renamed = dict(other_spellings(self._cells, names))
         if renamed and not self.settings.rename_classes:
             self._keys["rename_classes"] = [f"{old} -> {new}" for old, new in renamed.items()]
             spellings = listing(f'"{old}" is "{new}"' for old, new in renamed.items())

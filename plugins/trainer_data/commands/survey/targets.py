@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from trainer_data.encoders.cells import Array, Cells
 from trainer_data.sets.tables.class_names import FoundClasses
 from trainer_data.sets.tables.rows import Selection
 
-_ANSWERS = {"y", "n", "yes", "no"}
+_ANSWERS = {"y", "n", "no"}
 
 
 def read_label(selection: Selection, name: str, task: str | None) -> Values:
@@ -60,15 +60,20 @@ def as_targets(labels: Mapping[str, Values]) -> list[Target]:
     ]
 
 
-def other_spellings(cells: Cells, name: str) -> Iterator[tuple[str, str]]:
-    """Each class that differs from a commoner one only as `Yes` and `yes.` do from `yes`."""
-    distinct, codes = cells.words(name)
-    counts = Counter(dict(zip(distinct, np.bincount(codes).tolist(), strict=False)))
+def other_spellings(cells: Cells, names: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each class that differs from a commoner one only as `Yes` and `yes.` do from `yes`.
+
+    One renaming holds for all the label columns, so they are counted together.
+    """
+    counts = Counter[str]()
+    for distinct, codes in map(cells.words, names):
+        counts.update(dict(zip(distinct, np.bincount(codes).tolist(), strict=False)))
     keys = {word: _spelling_key(word) for word in counts if word}
+    short = {key for key in keys.values() if len(key) <= 2}
     commonest: dict[str, str] = {}
     for word, _ in counts.most_common():
         # Short names may differ by case alone, as letters and genotypes do.
-        if word and (len(keys[word]) > 2 or set(keys.values()) <= _ANSWERS):
+        if word and (keys[word] not in short or short <= _ANSWERS):
             usual = commonest.setdefault(keys[word], word)
             if usual != word and not re.search(r"->|\$\{", word + usual):
                 yield word, usual

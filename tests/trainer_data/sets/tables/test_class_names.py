@@ -32,6 +32,11 @@ def test_init_keeps_short_names_apart(run):
     assert "3 classes" in run("init", "t.csv", "--label", "y", "--output", "t.ini")
 
 
+def test_init_merges_spellings_alike_in_several_labels(run):
+    Path("t.csv").write_text("x,a,b\n" + "1.5,yes,Yes\n2,yes,Yes\n3,Yes,yes\n4,no,No\n" * 3)
+    assert "2 classes and 2 classes" in run("init", "t.csv", "--label", "a,b", "--output", "t.ini")
+
+
 def test_a_dash_is_named_and_missing_values_settles_it(run):
     command = "init", FAULTS / "dash_label.csv", "--label", "y", "--output", "t.ini", "--force"
     assert 'dash_label.csv:2: "-"' in run(*command)
