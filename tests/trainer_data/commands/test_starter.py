@@ -98,6 +98,7 @@ def test_identifiers_are_no_features_and_codes_are_declared(run):
         ([*range(30)] * 2, [], "regression"),
         ([*range(30)] * 2, ["--task", "classification"], "30 classes"),
         ([*range(30)], ["--set", "train_set.window=4"], "26 samples of 1:4:2"),
+        ([1, 2, "3+"] * 10, ["--set", "train_set.window=4"], "26 samples of 1:4:4, 3 classes"),
     ],
 )
 def test_the_label_decides_the_task(run, labels, options, found):

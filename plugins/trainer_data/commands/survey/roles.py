@@ -66,6 +66,14 @@ def role_of(cells: Cells, name: str, *, one_hot: bool) -> Role:
     return Role()
 
 
+def role_of_label(cells: Cells, name: str) -> Role:
+    """It is never left out, and its name does not make it a code."""
+    has_words = holds_text(cells, name) or bound_among_numbers(cells, name)
+    if has_words and cells.holds_numbers(name):
+        return Role("categorical", "has words among its numbers")
+    return Role()
+
+
 def holds_text(cells: Cells, name: str) -> bool:
     """Words among numbers are mistakes, unless they are many and the numbers look like codes."""
     values, stray = cells.parse(name)

@@ -10,7 +10,7 @@ from trainer.api import ConfigError, DataError, Registry, as_items, listing
 from trainer_data.commands.survey.leaks import warn_of_leaks
 from trainer_data.commands.survey.markers import warn_of_markers
 from trainer_data.commands.survey.results import COMMON_KEYS, Column, Survey, Values
-from trainer_data.commands.survey.roles import Role, is_id_name, role_of
+from trainer_data.commands.survey.roles import Role, is_id_name, role_of, role_of_label
 from trainer_data.commands.survey.splits import split_hints
 from trainer_data.commands.survey.targets import (
     as_targets,
@@ -118,9 +118,11 @@ class _Draft:
         """Of the columns that nothing else gives a type."""
         one_hot, cells = bool(self.settings.window), self._cells
         for name in self._features:
-            if name in self._declared or name in self.labels:
+            if name in self._declared:
                 continue
-            if one_hot or self._types.shown_by(cells, name).name in (Number.name, Category.name):
+            if name in self.labels:  # In a time series, its past is a feature.
+                yield name, role_of_label(cells, name)
+            elif one_hot or self._types.shown_by(cells, name).name in (Number.name, Category.name):
                 yield name, role_of(cells, name, one_hot=one_hot)
 
 
