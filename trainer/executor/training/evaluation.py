@@ -188,6 +188,7 @@ def _mean_label(head: Head, learnt: Preprocessing) -> Tensor:
     """In the shape of one sample. NaN if the run has none, or one for an output of another size."""
     mean = torch.tensor(learnt.label_means.get(head.name, math.nan)).float()
     mean = mean if learnt.tasks[head.name] == "values" else mean.clamp(_DOUBT, 1 - _DOUBT)
+    mean = mean / mean.sum() if learnt.tasks[head.name] == "classes" else mean
     shape = head.term.spec.shape
     fits = mean.dim() and len(mean) == shape[-mean.dim()]
     return mean.expand(shape) if fits else torch.full(shape, math.nan)
