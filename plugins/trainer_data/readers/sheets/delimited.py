@@ -25,6 +25,7 @@ from trainer_data.readers.table_file import TableFile
 
 _BLOCK_BYTES_PER_COLUMN = 2**16
 _LARGEST_BLOCK_BYTES = 2**23
+_BYTES_LOOKED_AT = 2**16
 _ROWS_PER_BLOCK = 10_000
 _CELLS_COMPARED = 200_000
 #: A text up to this size is kept. A larger one is read from its file again when it is needed.
@@ -44,8 +45,9 @@ class DelimitedText:
         text, self.separator = dialect.normalized(as_utf8(content, file), file)
         self._is_large = len(text) > _KEPT_BYTES
         self._text = None if self._is_large and file.path.is_file() and text == content else text
-        self._has_quotes = b'"' in text
         self.layout = Layout(list(islice(self._rows(), ROWS_LOOKED_AT)), file)
+        header_lines = text[:_BYTES_LOOKED_AT].splitlines(True)[: self.layout.lines_before_data]
+        self._has_quotes = text.rfind(b'"') >= sum(map(len, header_lines))
         self._version = self._version_of_file()
 
     def read(self) -> list[Written]:
