@@ -161,7 +161,7 @@ class Cells:
             values = numbers.parse(spellings.texts, self.decimal or "point")
             stray = np.isnan(values)
             if stray.any():
-                stray[stray] = ~numbers.says_no_value(spellings.texts.filter(stray))
+                stray[stray] = ~numbers.says_no_value(spellings.texts.filter(pa.array(stray)))
             self._numbers[name] = spellings, Numbers(self._unmarked(values), stray)
         return self._numbers[name]
 

@@ -71,6 +71,7 @@ def test_the_types_of_pandas_keep_their_values_and_gaps():
     assert table.typed_times("count") is None
 
 
+@pytest.mark.skipif(int(pa.__version__.split(".")[0]) < 18, reason="Arrow casts them from 18 on")
 def test_string_views_as_polars_has_them_are_text():
     words = pa.array(["a", "b"], pa.string_view())
     kinds = pa.DictionaryArray.from_arrays(pa.array([1, None], pa.uint32()), words)

@@ -166,7 +166,7 @@ def _without_empty_rows(block: Block) -> Block:
         empty &= numbers.as_numpy(pc.equal(pc.utf8_trim_whitespace(cells), ""))
         if not empty.any():
             return block
-    return [cells.filter(~empty) for cells in block]
+    return [cells.filter(pa.array(~empty)) for cells in block]
 
 
 def _spans_lines(cells: Text) -> bool:

@@ -33,13 +33,18 @@ def find_totals(columns: Sequence[Written], numeric: Sequence[bool], rows: int) 
     means = ends[_says([Spellings(text.cells(ends)) for text in texts], _MEAN_WORDS, len(ends))]
     named = [row for row in ends.tolist() if says_sum[row] or row in means]
     for row in sorted({0, rows - 1, *named}, reverse=True):
-        if row in named or _may_tower(amounts, row, rows):
-            others = ~is_total
-            others[[row, *named]] = False
-            if row in named:
-                is_total[row] |= _sums_up(amounts, row, others, or_averages=row in means)
-            else:
-                is_total[row] |= _towers(amounts, row, others)
+        others = ~is_total
+        others[row] = False
+        if row in named:
+            # The other named rows at the ends are totals too, or else samples.
+            unnamed = others.copy()
+            unnamed[named] = False
+            is_total[row] |= any(
+                _sums_up(amounts, row, parts, or_averages=row in means)
+                for parts in (unnamed, others)
+            )
+        elif _may_tower(amounts, row, rows):
+            is_total[row] = _towers(amounts, row, others)
     return list(np.flatnonzero(is_total).tolist())
 
 

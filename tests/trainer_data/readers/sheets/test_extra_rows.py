@@ -75,3 +75,8 @@ def test_of_random_tables_only_the_total_goes_whatever_it_is_called(read, seed):
     expected = [line.replace(";", ",") for line in lines]
     assert read(text(*lines)) == (expected, "")
     assert read(text(*lines, row(name, values.sum(axis=0))))[0] == expected
+
+
+def test_a_shop_called_total_is_part_of_the_total(read):
+    rows = [HEADER, *ROWS, "Total,4.5,30"]
+    assert read(text(*rows, "Total,24.5,155"))[0] == rows
