@@ -123,11 +123,15 @@ class Cells:
     def places(self, name: str, known: Sequence[str]) -> Array:
         """Where each cell is in `known`: as it is spelt, or else as a value of its type."""
         distinct, codes = self.words(name)
-        places = positions(distinct, known)
+        return self.places_of(distinct, name, known).take(codes)
+
+    def places_of(self, words: Sequence[str], name: str, known: Sequence[str]) -> Array:
+        """The same for some words of the column."""
+        places = positions(words, known)
         if UNKNOWN in places:
             respelt = self._as_words(name, [self.table.spelling(name, word) for word in known])
-            places = np.where(places == UNKNOWN, positions(distinct, respelt), places)
-        return np.asarray(places[codes])
+            places = np.where(places == UNKNOWN, positions(words, respelt), places)
+        return places
 
     def empty(self, name: str, *, among_numbers: bool) -> Array:
         if among_numbers:
