@@ -160,10 +160,11 @@ class DataSet(Component):
     def read(self, request: DataRequest[Any]) -> Samples | Stream:
         """Open the data. Raise `DataError` if it is wrong."""
 
-    def read_frame(self, frame: Any, request: DataRequest[Any]) -> Samples | None:
+    def read_frame(self, frame: Any, labels: Any, request: DataRequest[Any]) -> Samples | None:
         """A `DataFrame`, an Arrow table or records, read as this kind's files are.
 
-        With `None`, its values are taken as an array.
+        `labels` are class names that came apart from it, or `None`. With `None` as the result, its
+        values are taken as an array.
         """
         return None
 

@@ -30,8 +30,8 @@ class Csv(TableOptions):
     def read(self, request: DataRequest) -> Samples:
         return table_samples.read(self, request)
 
-    def read_frame(self, frame: Any, request: DataRequest) -> Samples | None:
-        return frame_samples.read(frame, self, request)
+    def read_frame(self, frame: Any, labels: Any, request: DataRequest) -> Samples | None:
+        return frame_samples.read(frame, labels, self, request)
 
     def table_columns(self, request: DataRequest) -> Sequence[TableColumn]:
         return table_samples.table_columns(self, request)

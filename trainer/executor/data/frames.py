@@ -23,6 +23,12 @@ def are_records(given: Any, inputs: Collection[str]) -> bool:
     return bool(getattr(getattr(given, "dtype", None), "names", None))
 
 
+def are_names(labels: Any) -> bool:
+    """Whether they are one text for each sample."""
+    is_column = isinstance(labels, list | tuple) or len(getattr(labels, "shape", ())) == 1
+    return is_column and isinstance(next(iter(labels), None), str)
+
+
 def column_names(x: Any, y: Any) -> Columns:
     """Of each frame whose columns have names that tell them apart."""
     places = _by_place(x, "x") | _by_place(y, "y")

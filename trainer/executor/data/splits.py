@@ -184,13 +184,15 @@ class Data:
         x, y = frames.in_order(x, y, learnt.frame_columns)
         by_position = learnt.frame_columns or (training and y is not None and not learnt.fitted)
         by_position = by_position and not self._blueprint.awaits_data
-        samples = None if by_position else self._read_frame(x, labelled and y is None, training)
-        if samples and y is not None:
+        names = y if frames.are_names(y) else None
+        labelled = labelled and names is y
+        samples = None if by_position else self._read_frame(x, names, labelled, training)
+        if samples and names is not y:
             samples = replace(samples, labels=as_arrays(y))
         samples = samples or opened(as_samples(x, y), self._blueprint.settings.model.seed)
         return samples if weights is None else replace(samples, weights=as_arrays(weights))
 
-    def _read_frame(self, x: Any, labelled: bool, training: bool) -> Samples | None:
+    def _read_frame(self, x: Any, y: Any, labelled: bool, training: bool) -> Samples | None:
         """If `x` is a table, and the config's kind of data has named columns."""
         own, names = next(iter(self._sets.values()), None), [p.name for p in self._blueprint.inputs]
         if isinstance(x, Mapping) and [str(name).lower() for name in x] == names[:1] == names:
@@ -201,7 +203,7 @@ class Data:
             self._learn_if_possible()
             own = own.model_copy(update={"validation_split": 0})
         with blaming(type(own), self._blueprint):
-            return own.read_frame(x, self._request(own, labelled=labelled))
+            return own.read_frame(x, y, self._request(own, labelled=labelled))
 
     def _split(self, feed: Feed) -> tuple[Array, Array]:
         if not (self._train_set and self._train_set.validation_split):

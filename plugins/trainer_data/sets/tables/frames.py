@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from trainer.api import DataRequest, Samples, listing, warn
+from trainer.api import DataError, DataRequest, Samples, listing, warn
 from trainer_data.encoders.features import Feature
 from trainer_data.network.section import takes_columns
 from trainer_data.readers.frames import as_arrow, column_names
@@ -18,22 +18,26 @@ from trainer_data.sets.tables.options import TableOptions
 from trainer_data.sets.tables.typed import TypedInputs
 
 _SOURCE = "the DataFrame"
+#: The column for labels that come apart, if the config names none.
+_LABEL = "(label)"
 
 
-def read(frame: Any, settings: TableOptions, request: DataRequest) -> Samples | None:
+def read(frame: Any, labels: Any, settings: TableOptions, request: DataRequest) -> Samples | None:
     """`None` if the frame is to be taken as an array."""
     if len(wanted_inputs(request)) != 1 and not takes_columns(request.blueprint):
         return None
     settings, inputs = table_samples.completed(settings, request), table_samples.inputs_for(request)
+    if labels is not None and not settings.label:
+        settings = settings.model_copy(update={"label": (_LABEL,)})
     if isinstance(inputs, TypedInputs):
         wanted = [*settings.other_columns, *inputs.wanted_names(settings)]
-        table = _as_table(as_arrow(frame, wanted, header=settings.header))
+        table = _as_table(as_arrow(frame, wanted, header=settings.header), labels, settings)
         return table_samples.from_table(table, settings, request, inputs)
     learnt = inputs.known
     features = learnt or [Feature(name) for name in settings.features]
     wanted = [*settings.other_columns, *(feature.name for feature in features)]
     content = as_arrow(frame, wanted, header=settings.header)
-    table = _as_table(content)
+    table = _as_table(content, labels, settings)
 
     could_be_array = not request.needs_labels and _fills_the_input(frame, content, request)
     if could_be_array and _is_numbered(frame):
@@ -50,7 +54,14 @@ def read(frame: Any, settings: TableOptions, request: DataRequest) -> Samples | 
     return table_samples.from_table(table, settings, request, inputs)
 
 
-def _as_table(content: pa.Table) -> Table:
+def _as_table(content: pa.Table, labels: Any, settings: TableOptions) -> Table:
+    if labels is not None:
+        if len(labels) != content.num_rows:
+            raise DataError(f"{_SOURCE} has {content.num_rows:,} rows, and y has {len(labels):,}.")
+        label = ",".join(settings.label)
+        keys = map(column_key, content.column_names)
+        content = content.select([n for n, key in enumerate(keys) if key != column_key(label)])
+        content = content.append_column(label, as_arrow({label: list(labels)}, (), header=True)[0])
     return Table(_SOURCE, content, lambda row: f"{_SOURCE}, row {row + 1}")
 
 

@@ -69,6 +69,20 @@ def test_labels_may_come_apart(shop, typed):
     np.testing.assert_array_equal(apart.predict(shop), whole.predict(shop))
 
 
+def test_class_names_may_come_apart(shop, load):
+    config = """
+        [model] | loss = cross | batch_size = 32
+        [optimizer] | type = adam
+        [train_set] | type = csv | path = shop.csv | validation_split = 0.2 | {}
+        [row] | type = columns | unit = 3 | activation = softmax
+    """
+    whole, apart, x = load(config.format("label = town")), load(config.format("")), shop[["sold"]]
+    whole.fit(x.assign(town=shop.town), quiet=True)
+    apart.fit(x, shop.town, quiet=True)
+    assert apart.classes == ["Lima", "Oslo", "Pune"]
+    assert apart.evaluate(x, list(shop.town)) == whole.evaluate(shop)
+
+
 def test_arrays_cannot_shape_it(shop, typed):
     with pytest.raises(trainer.DataError, match="shaped by a table's columns"):
         typed().fit(np.zeros((4, 3)), np.zeros(4))
