@@ -72,7 +72,6 @@ class Init(Command):
             "--label",
             metavar="COLUMN",
             action="append",
-            default=[],
             help="a column to predict; there may be several",
         )
         parser.add_argument(
@@ -105,7 +104,9 @@ class Init(Command):
             if holds_images:
                 found = folders.survey_folder(data, dict(args.set))
             else:
-                found = tables.survey_table(data, args.label, args.task, dict(args.set), registry)
+                found = tables.survey_table(
+                    data, args.label or (), args.task, dict(args.set), registry
+                )
         except OSError as error:
             raise DataError(f"cannot read {error.filename}: {error.strerror}.") from None
         write_atomically(output, starter.render(found, output, file_format))

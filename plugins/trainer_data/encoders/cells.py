@@ -43,13 +43,16 @@ class Words(NamedTuple):
 class Cells:
     """The columns `names` of a table. They share one decimal mark."""
 
-    def __init__(self, table: Table, names: Sequence[str], decimal: str | None) -> None:
+    def __init__(
+        self, table: Table, names: Sequence[str], decimal: str | None, usual: str | None = None
+    ) -> None:
+        """`usual` is the decimal mark to take where the cells leave it open."""
         self.table = table
         written = [name for name in names if table.typed_numbers(name) is None]
         #: The decimal mark that was given or found, or `None` if no number has one.
-        self.decimal = decimal or find_decimal_mark(table, written, self.describe)
+        self.decimal = decimal or find_decimal_mark(table, written, self.describe, usual)
         #: The numbers among `missing_values`.
-        self.markers = _marker_numbers(table.missing_values)
+        self.markers = marker_numbers(table.missing_values)
         # Both are kept by spelling, which takes little room where cells recur.
         self._numbers: dict[str, tuple[Spellings, Numbers]] = {}
         self._words: dict[str, Words] = {}
@@ -199,6 +202,6 @@ def _decimal_word(cell: str) -> str:
     return str(int(number)) if number.is_finite() and number == int(number) else f"{number:f}"
 
 
-def _marker_numbers(markers: Sequence[str]) -> list[float]:
+def marker_numbers(markers: Sequence[str]) -> list[float]:
     """With a decimal point, as all numbers in a config have."""
     return [float(m) for m in markers if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", m)]

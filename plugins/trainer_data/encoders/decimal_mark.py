@@ -28,9 +28,9 @@ class _Votes(NamedTuple):
 
 
 def find_decimal_mark(
-    table: Table, names: Sequence[str], describe: Callable[[str, int], str]
+    table: Table, names: Sequence[str], describe: Callable[[str, int], str], usual: str | None
 ) -> str | None:
-    """The mark with which more cells are numbers. `None` if no number has one."""
+    """The mark with which more cells are numbers, or else the `usual`. `None` if none has one."""
     texts = {name: _spellings(table, name) for name in names}
     with_commas = {name for name, text in texts.items() if contains(text.texts, ",")}
     marked = [n for n, text in texts.items() if n in with_commas or contains(text.texts, ".")]
@@ -44,6 +44,8 @@ def find_decimal_mark(
     lead = sum(votes.point - votes.comma for votes in columns.values())
     if lead and may_be_comma:
         return "point" if lead > 0 else "comma"
+    if usual:
+        return usual
     for name, votes in columns.items():
         if (row := votes.first(_AMBIGUOUS % ",")) is not None:
             problem = "may have a decimal comma or a thousands separator."

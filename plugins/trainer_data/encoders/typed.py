@@ -15,7 +15,7 @@ from trainer_data.encoders.types import FIRST_ID, MISSING_ID, UNKNOWN_ID
 from trainer_data.network.stored import TypedColumn
 
 #: Among categories these may be an answer, and not the lack of one.
-_MAY_BE_ANSWERS = ("none", "-")
+_MAY_BE_ANSWERS = ("none", "-", "inf", "infinity")
 #: So much more of a table may be unknown than was rare in training, without a warning.
 _USUAL_NOVELTY = 0.2
 
@@ -75,8 +75,7 @@ def describe(column: TypedColumn, kind: ColumnType, input: str, places: range) -
 
 def _values(cells: Cells, column: TypedColumn) -> Array:
     if column.form == "dates":
-        order = column.date_order or dates.find_order(cells, column.name, None)
-        return dates.seconds(cells, column.name, order)
+        return dates.seconds(cells, column.name, column.date_order)
     values = cells.numbers(column.name, " If the column holds categories, list it in categorical.")
     return values if column.mean is None else np.nan_to_num(values, nan=column.mean)
 
@@ -84,7 +83,7 @@ def _values(cells: Cells, column: TypedColumn) -> Array:
 def _words(cells: Cells, name: str, rows: Array) -> Array:
     """With "" for what is missing. pandas reads `None` as missing, so here it is, if it can be."""
     distinct, codes = cells.words(name)
-    has_gaps = any(_is_missing(distinct[code]) for code in np.unique(codes[rows]))
+    has_gaps = any(_is_missing(distinct[code]) for code in np.flatnonzero(np.bincount(codes[rows])))
     answers = _MAY_BE_ANSWERS if has_gaps else ()
     words = ["" if _is_missing(word, answers) else word for word in distinct]
     return np.asarray(np.array(words, object)[codes[rows]])
@@ -97,8 +96,8 @@ def _is_missing(word: str, answers: tuple[str, ...] = _MAY_BE_ANSWERS) -> bool:
 def _ids(cells: Cells, name: str, vocabulary: Sequence[str]) -> Array:
     distinct, codes = cells.words(name)
     others = np.array([MISSING_ID if _is_missing(word, ()) else UNKNOWN_ID for word in distinct])
-    places = cells.places(name, vocabulary)
-    return np.where(places == UNKNOWN, others[codes], FIRST_ID + places)
+    places = cells.places_of(distinct, name, vocabulary)
+    return np.where(places == UNKNOWN, others, FIRST_ID + places).take(codes)
 
 
 def _warn_of_novelty(cells: Cells, column: TypedColumn, unknown: Array) -> None:

@@ -20,7 +20,7 @@ else:
 
 
 class Csv(TableOptions):
-    """A CSV, TSV or Parquet table with a row per sample. Columns are found by name."""
+    """A table with a row per sample: CSV, TSV, Excel, JSON Lines or Parquet. Columns go by name."""
 
     name = "csv"
     suffixes = TABLE_SUFFIXES

@@ -35,6 +35,8 @@ def test_check_needs_neither_the_data_nor_a_heavy_library(write):
         (f"{TABLE} | dates = day\n[in] | type = input | input_shape = 3", "dates needs a section"),
         ("[columns.number]\n[in] | type = input | input_shape = 3", "needs a section of type"),
         (f"{TABLE}\n[columns.nubmer]{ROW}", 'Did you mean "number"'),
+        ("[train_set] | type = csv\n[in] | type = input | input_shape = 3", 'needs the key "path"'),
+        (f"{TABLE}\n[test_set] | type = csv{ROW}", 'needs the key "path"'),
         (f"{TABLE} | time = day{ROW}", "time needs a validation_split"),
     ],
 )

@@ -12,17 +12,24 @@ class TableChecks(Extension):
     gives_way = internal = True
 
     def check(self, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
-        if takes_columns(blueprint):
-            _check_typed(blueprint, diagnostics)
-            return
-        advice = "needs a section of type = columns, in place of an input_shape."
+        is_typed = takes_columns(blueprint)
+        (_check_typed if is_typed else _check_plain)(blueprint, diagnostics)
         for name, data_set in blueprint.settings.data_sets.items():
-            if isinstance(data_set, TableOptions) and data_set.dates:
-                diagnostics.error(f"dates {advice}", blueprint.config.section(name).origin, "dates")
-        for kind in blueprint.settings.column_types:
-            diagnostics.error(
-                f"this {advice}", blueprint.config.section(f"columns.{kind.name}").origin
-            )
+            if isinstance(data_set, TableOptions) and data_set.path is None:
+                origin = blueprint.config.section(name).origin
+                if is_typed and name == "train_set":
+                    diagnostics.note('without the key "path", fit must be given the rows.', origin)
+                else:
+                    diagnostics.error('needs the key "path".', origin)
+
+
+def _check_plain(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
+    advice, section = "a section of type = columns, and no input_shape.", blueprint.config.section
+    for name, data_set in blueprint.settings.data_sets.items():
+        if isinstance(data_set, TableOptions) and data_set.dates:
+            diagnostics.error(f"dates needs {advice}", section(name).origin, "dates")
+    for kind in blueprint.settings.column_types:
+        diagnostics.error(f"needs {advice}", section(f"columns.{kind.name}").origin)
 
 
 def _check_typed(blueprint: Blueprint, diagnostics: Diagnostics) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from trainer.api import DataSet, Field
+from trainer.api import DataError, DataSet, Field
 from trainer_data.readers.suffixes import JSON_LINES_SUFFIXES, WORKBOOK_SUFFIXES, has_suffix
 from trainer_data.readers.table_file import TableFile
 
@@ -17,7 +17,11 @@ _LINE_KEYS = ("skip_lines", "keep_lines")
 
 
 class FileOptions(DataSet):
-    path: Path = Field(description="The table's file, or a folder of Parquet parts.")
+    path: Path | None = Field(
+        None,
+        description="The table's file, or a folder of Parquet parts. With a layer of `type = columns`, "
+        "`fit` may be given the training rows instead.",
+    )
     header: bool = Field(
         True, description="Whether the first row names the columns. If not, they are 1, 2, 3, ..."
     )
@@ -64,9 +68,9 @@ class FileOptions(DataSet):
 
     @model_validator(mode="after")
     def _keys_suit_the_file(self) -> Self:
-        if self.sheet and not has_suffix(self.path, WORKBOOK_SUFFIXES):
+        if self.sheet and not (self.path and has_suffix(self.path, WORKBOOK_SUFFIXES)):
             raise ValueError("sheet needs an .xlsx file")
-        has_lines = not (
+        has_lines = self.path and not (
             self.path.is_dir() or has_suffix(self.path, (".parquet", *JSON_LINES_SUFFIXES))
         )
         if not has_lines and (self.skip_lines or self.keep_lines or self.row_names):
@@ -83,12 +87,14 @@ class FileOptions(DataSet):
         return encoding
 
     def at(self, path: Path) -> Self:
-        is_same_file = path.resolve() == self.path.resolve()
+        is_same_file = self.path and path.resolve() == self.path.resolve()
         lines = {} if is_same_file else dict.fromkeys(_LINE_KEYS, ())
         return super().at(path).model_copy(update=lines)
 
     @property
     def file(self) -> TableFile:
+        if self.path is None:
+            raise DataError("has no path. Set one, or give the rows to fit.")
         return TableFile(
             self.path,
             self.header,

@@ -62,7 +62,8 @@ def _as_table(content: pa.Table, labels: Any, settings: TableOptions) -> Table:
         keys = map(column_key, content.column_names)
         content = content.select([n for n, key in enumerate(keys) if key != column_key(label)])
         content = content.append_column(label, as_arrow({label: list(labels)}, (), header=True)[0])
-    return Table(_SOURCE, content, lambda row: f"{_SOURCE}, row {row + 1}")
+    markers = settings.missing_values
+    return Table(_SOURCE, content, lambda row: f"{_SOURCE}, row {row + 1}", missing_values=markers)
 
 
 def _fills_the_input(frame: Any, content: pa.Table, request: DataRequest) -> bool:

@@ -24,10 +24,10 @@ class OneHotInput:
         self._port = only_port(wanted_inputs(request), "input", "a table")
 
     def select(self, table: Table, settings: TableOptions, labels: Sequence[str]) -> Selection:
-        predicts = not self._request.needs_labels
+        predicts, fitted = not self._request.needs_labels, self._request.fitted
         if self.known is None and predicts:
             self.known = _plain_features(table, settings)
-        return Selection(table, settings, labels, self.known, predicts=predicts)
+        return Selection(table, settings, labels, self.known, predicts=predicts, fitted=fitted)
 
     def samples(self, selection: Selection, train: Array) -> Samples:
         """The input alone, with what was learnt."""

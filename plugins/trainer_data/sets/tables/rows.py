@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -53,6 +54,7 @@ class Selection:
         *,
         predicts: bool = False,
         types: ColumnTypes | None = None,
+        fitted: Mapping[str, Any] | None = None,
     ) -> None:
         """Where it `predicts`, no row is left out. With `types`, the model takes typed columns."""
         self.settings, self.labels, self._predicts = settings, labels, predicts
@@ -77,7 +79,10 @@ class Selection:
         self._refuse_strays(table, forms, names)
         columns = dict.fromkeys([*names, *self._answers])
         numeric = [name for name in columns if forms.get(name, "numbers") == "numbers"]
-        self.cells = Cells(table, numeric, settings.decimal)
+        # A table with other separators than the training set's comes from another program.
+        separator, mark = (fitted or {}).get("decimal", (None, None))
+        usual = mark if separator == table.separator else None
+        self.cells = Cells(table, numeric, settings.decimal, usual)
         if types and known is None:
             self.types = {n: self.types.get(n) or types.shown_by(self.cells, n) for n in names}
             forms = {name: kind.reads for name, kind in self.types.items()}

@@ -1,8 +1,10 @@
 """Fits a table to a model: its features to the inputs, and its labels to the outputs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from trainer.api import ConfigError, DataRequest, Samples, TableColumn
+from trainer_data.encoders.cells import marker_numbers
 from trainer_data.network.section import takes_columns
 from trainer_data.readers.tables import Table, open_table
 from trainer_data.sets.tables.labels import classes_to_store, label_columns, read_labels
@@ -15,7 +17,12 @@ Inputs = OneHotInput | TypedInputs
 
 def read(settings: TableOptions, request: DataRequest) -> Samples:
     settings = completed(settings, request)
-    table = open_table(settings.file, decimals_as_text=_learnt_decimals_as_text(request))
+    table = open_table(
+        settings.file,
+        decimals_as_text=_learnt_decimals_as_text(request),
+        # A run that was stored without `tidy` has learnt from any totals, and resumes with them.
+        every_row=bool(request.fitted and "tidy" not in request.fitted),
+    )
     return from_table(table, settings, request, inputs_for(request))
 
 
@@ -24,7 +31,15 @@ def inputs_for(request: DataRequest) -> Inputs:
 
 
 def table_columns(settings: TableOptions, request: DataRequest) -> list[TableColumn]:
-    return list(inputs_for(request).table_columns(settings)) if request.fitted else []
+    columns = inputs_for(request).table_columns(settings) if request.fitted else ()
+    return [_with_markers(column, settings.missing_values) for column in columns]
+
+
+def _with_markers(column: TableColumn, markers: Sequence[str]) -> TableColumn:
+    if column.form != "text":
+        return replace(column, markers=marker_numbers(markers))
+    missing = dict.fromkeys(markers, column.ids.get("", column.unknown))
+    return replace(column, ids={**column.ids, **missing})
 
 
 def from_table(
@@ -40,11 +55,13 @@ def from_table(
     first = next(iter(labels.values()), None)
     train, valid = selection.split(first.values if first and first.classes else None)
     samples = inputs.samples(selection, train)
+    decimal = [table.separator, selection.cells.decimal]
+    reading = {"labels": label_names, "decimal": decimal, "typed": True, "tidy": True}
     return replace(
         samples,
         labels={name: label.values for name, label in labels.items()} or None,
         classes=first.classes if first else [],
-        fitted={**samples.fitted, "labels": label_names, "typed": True} | classes_to_store(labels),
+        fitted={**samples.fitted, **reading} | classes_to_store(labels),
         weights=selection.weights(),
         split=(train, valid) if len(valid) else None,
         names=selection.sample_names(),
@@ -60,7 +77,9 @@ def _without_horizon(settings: TableOptions) -> TableOptions:
 def _learnt_decimals_as_text(request: DataRequest) -> bool:
     """A run that was stored without `typed` may have weights that expect 1637 for 1.637."""
     training = request.blueprint.settings.data_sets.get("train_set")
-    from_parquet = isinstance(training, TableOptions) and training.path.suffix.lower() == ".parquet"
+    from_parquet = isinstance(training, TableOptions) and str(training.path).lower().endswith(
+        ".parquet"
+    )
     return from_parquet and bool(request.fitted and "typed" not in request.fitted)
 
 

@@ -45,8 +45,10 @@ class TypedInputs:
         if self.known is None:
             names = self._features(table, settings, labels)
             settings = settings.model_copy(update={"features": tuple(names), "ignore": ()})
-        predicts = not self._request.needs_labels
-        return Selection(table, settings, labels, self.known, predicts=predicts, types=self._types)
+        predicts, fitted = not self._request.needs_labels, self._request.fitted
+        return Selection(
+            table, settings, labels, self.known, predicts=predicts, types=self._types, fitted=fitted
+        )
 
     def samples(self, selection: Selection, train: Array) -> Samples:
         """The inputs alone, with what was learnt."""
@@ -100,7 +102,7 @@ class TypedInputs:
         rows = slice(None) if len(rows) == selection.cells.table.rows else rows
         for column, places in _side_by_side(columns):
             kind, order = self._types[column.type], selection.settings.date_order
-            if column.form == "dates" and not column.date_order:
+            if column.form == "dates" and order:
                 column = replace(column, date_order=order)
             values = typed.encode(selection.cells, column, kind, warns=self.known is not None)
             if values.shape[1] != len(places):

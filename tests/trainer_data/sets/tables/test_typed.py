@@ -73,7 +73,7 @@ def test_class_names_may_come_apart(shop, load):
     config = """
         [model] | loss = cross | batch_size = 32
         [optimizer] | type = adam
-        [train_set] | type = csv | path = shop.csv | validation_split = 0.2 | {}
+        [train_set] | type = csv | validation_split = 0.2 | {}
         [row] | type = columns | unit = 3 | activation = softmax
     """
     whole, apart, x = load(config.format("label = town")), load(config.format("")), shop[["sold"]]
@@ -96,7 +96,7 @@ def test_rare_unseen_and_missing_categories(shop, typed):
         "key,price,day,town\n"
         + "".join(f"1,1,2024-01-01,{town}\n" for town in ("Once", "Never", "", "n/a", "OSLO"))
     )
-    with pytest.warns(trainer.TrainerWarning, match='new.csv:2: "Once".*Such cells: 2'):
+    with pytest.warns(trainer.TrainerWarning, match=r'new.csv:2: "Once".*Such cells: 2'):
         assert encoded(model, "new.csv")["row/category"][:, 0].tolist() == [1, 1, 0, 0, 3]
 
 
@@ -121,8 +121,22 @@ def test_the_order_of_dates_is_remembered(shop, typed):
     assert encoded(typed(), "one.csv")["row/date"][0, 0] == pd.Timestamp("2024-03-04").timestamp()
 
 
+def test_the_decimal_mark_is_remembered_for_files_of_the_same_kind(shop, typed):
+    shop.to_csv("shop.csv", index=False, sep=";", decimal=",")
+    Path("same.csv").write_text("price;town;day\n1.234;Oslo;2024-01-01\n")
+    Path("other.csv").write_text("price,town,day\n1.234,Oslo,2024-01-01\n")
+    model = typed()
+    assert encoded(model, "same.csv")["row/number"][0, 0] == 1234
+    assert encoded(model, "other.csv")["row/number"][0, 0] == pytest.approx(1.234)
+
+
+def test_markers_hold_for_frames_too(shop, typed):
+    model = typed("missing_values = -200")
+    np.testing.assert_array_equal(model.predict(shop.fillna({"price": -200})), model.predict(shop))
+
+
 def test_missing_is_heeded_where_it_is_set(shop, typed):
-    with pytest.raises(trainer.DataError, match='shop.csv:2: the column "price" has no value'):
+    with pytest.raises(trainer.DataError, match=r'shop.csv:2: the column "price" has no value'):
         typed("missing = error").fit()
     with pytest.warns(trainer.TrainerWarning, match="40 of 400 samples are left out"):
         assert len(typed("missing = drop").data.for_training()[0]) == 360

@@ -137,6 +137,13 @@ def test_one_hot_rows(shuffled, odd_rows, tmp_path, settings, keys, row, options
     assert_agrees(model, path, odd_rows)
 
 
+def test_missing_values_are_missing(shuffled, frame, tmp_path):
+    keys = "label = sold | features = size, city | missing_values = -999.9, Refused"
+    model = shuffled(TYPED.replace("label = sold", keys))
+    model.export(path := tmp_path / "raw.onnx", raw=True)
+    assert_agrees(model, path, pd.DataFrame({"size": [-999.9, 1], "city": ["Oslo", "refused"]}))
+
+
 def test_whole_numbers_as_ids_and_as_categories(shuffled, frame, tmp_path):
     head = "[model] | loss = mse | [train_set] | type = csv | path = t.csv | label = price"
     ids = shuffled(f"""
