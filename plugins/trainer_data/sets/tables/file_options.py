@@ -19,7 +19,7 @@ _LINE_KEYS = ("skip_lines", "keep_lines")
 class FileOptions(DataSet):
     path: Path | None = Field(
         None,
-        description="The table's file, or a folder of Parquet parts. With a layer of `type = columns`, "
+        description="The table's file, or a folder of Parquet parts. With `type = columns`, "
         "`fit` may be given the training rows instead.",
     )
     header: bool = Field(
