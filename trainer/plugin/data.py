@@ -82,6 +82,8 @@ class Samples:
     columns: Sequence[Literal["number", "flag"]] = ()
     #: How much each sample counts in the loss.
     weights: Column | None = None
+    #: By output, the class names of those after the first.
+    other_classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,8 @@ class DataRequest(Generic[BlueprintT]):
     fitted: Mapping[str, Any] | None = None
     #: The class names that the training set gave.
     classes: Sequence[str] = ()
+    #: Likewise its `Samples.other_classes`.
+    other_classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @property
     def inputs(self) -> Sequence[Port]:

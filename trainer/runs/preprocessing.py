@@ -35,6 +35,7 @@ class Preprocessing:
     validation_checksum: int | None = None
     #: The column names of each `DataFrame` that was trained on by position.
     frame_columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    other_classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
     #: Each output's baseline: class shares, or means like those of `Moments`. No layer needs them.
     label_means: Mapping[str, Any] = field(default_factory=dict, compare=False)
 

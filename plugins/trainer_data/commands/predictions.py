@@ -15,7 +15,6 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from trainer.api import Loss, Node, Task, atomic_path, warn
-from trainer_data.sets.tables.labels import stored_classes
 from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
@@ -52,7 +51,6 @@ def predict(model: Model, path: Path) -> Predictions:
     samples = model.data.read_file(path, labelled=False)
     results, learnt, blueprint = model.predict(samples), model.data.preprocessing(), model.blueprint
     labelled = blueprint.labels or blueprint.outputs[:1]
-    classes = {labelled[0].name: learnt.classes} | stored_classes(learnt.fitted)
     # Several outputs have a column each, so theirs need no telling apart.
     columns = (
         {labelled[0].name: (learnt.fitted or {}).get("labels", ())} if len(labelled) == 1 else {}
@@ -62,7 +60,7 @@ def predict(model: Model, path: Path) -> Predictions:
             blueprint.array_name(port),
             results[port.name] if isinstance(results, Mapping) else results,
             learnt.tasks.get(port.name) or _task(blueprint.graph[port.ref.node]),
-            classes.get(port.name, ()),
+            model.data.classes_of(port.name),
             columns.get(port.name, ()),
         )
         for port in blueprint.outputs

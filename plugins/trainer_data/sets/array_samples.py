@@ -8,8 +8,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 from trainer.api import DataError, DataRequest, Samples, listing, warn
-from trainer_data.readers import idx_files
-from trainer_data.readers.numpy_files import Archive, map_array
+from trainer_data.readers.arrays import idx_files
+from trainer_data.readers.arrays.numpy_files import Archive, map_array
 from trainer_data.sets.ports import wanted_inputs
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from trainer.api import DataError, DataRequest, Port, Samples, listing
 from trainer_data.encoders.classes import UNKNOWN, name_classes, positions
-from trainer_data.readers.images import decode_all, find_classes, find_images, printable
+from trainer_data.readers.arrays.images import decode_all, find_classes, find_images, printable
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES
 from trainer_data.sets.ports import only_port, wanted_inputs
 

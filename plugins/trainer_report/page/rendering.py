@@ -105,7 +105,7 @@ def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
         rows = f"{samples:,} {'validation' if _validates(run) else 'training'} samples"
         if collector.shares[name] < 1:
             rows = f"a random {100 * collector.shares[name]:.2g}% of the predictions for {rows}"
-        classes = learnt.classes if name == blueprint.labels[0].name else ()
+        classes = run.model.data.classes_of(name)
         task, units = learnt.tasks[name], pairs.shape[-1]
         is_mask = task == "flags" and 1 < units < specs[name].size
         outcomes = Outcomes(pairs[:, 0].numpy(), pairs[:, 1].numpy(), task, classes, rows, is_mask)

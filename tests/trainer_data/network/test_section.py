@@ -135,6 +135,7 @@ def test_one_table_feeds_several_labels(shop, load, run):
     written = pd.read_csv("out.csv", dtype={"key": str})
     assert list(written.key) == list(shop.key)
     assert set(written["town/prediction"]) <= set(shop.town)
+    assert ">Lima<" in Path("run/report.html").read_text(encoding="utf-8")
     assert np.corrcoef(written["sold/prediction"], shop.sold)[0, 1] > 0.8
 
 

@@ -8,8 +8,8 @@ from PIL import ExifTags, Image
 
 import trainer
 from trainer import DataError, TrainerWarning
-from trainer_data.readers import images
-from trainer_data.readers.pixels import as_floats
+from trainer_data.readers.arrays import images
+from trainer_data.readers.arrays.pixels import as_floats
 
 COLOURS = np.arange(18, dtype=np.uint8).reshape(2, 3, 3) * 10
 

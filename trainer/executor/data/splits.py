@@ -50,6 +50,11 @@ class Data:
             self.for_training()
         return self.learnt or Preprocessing()
 
+    def classes_of(self, output: str) -> Sequence[str]:
+        """Its class names, if the training data had any."""
+        learnt, first = self.preprocessing(), (self._blueprint.labels or self._blueprint.outputs)[0]
+        return learnt.classes if output == first.name else learnt.other_classes.get(output, ())
+
     def table_columns(self) -> Sequence[TableColumn]:
         """Where each column enters the model, if it is trained on a table."""
         self._learn_if_possible()
@@ -75,6 +80,7 @@ class Data:
             self.learnt = statistics.with_units_of_rebuilt_inputs(learnt, self._blueprint)
         elif not self.learnt.fitted and samples.fitted:  # So far it has only seen arrays.
             self.learnt = replace(self.learnt, fitted=samples.fitted, classes=samples.classes)
+            self.learnt = replace(self.learnt, other_classes=samples.other_classes)
         if from_config:
             self.learnt = replace(
                 self.learnt,
@@ -235,7 +241,7 @@ class Data:
     def _request(self, data_set: DataSet, *, labelled: bool) -> DataRequest[Blueprint]:
         learnt = self.learnt or Preprocessing()
         fitted = learnt.fitted if type(data_set) is type(self._train_set) else None
-        return DataRequest(self._blueprint, labelled, fitted, learnt.classes)
+        return DataRequest(self._blueprint, labelled, fitted, learnt.classes, learnt.other_classes)
 
     def _read(self, data_set: DataSet, section: str | None, *, labelled: bool = True) -> Samples:
         request = self._request(data_set, labelled=labelled)

@@ -59,6 +59,7 @@ def learn(
         tasks[labels[0].name] = "flags"  # Two classes on one unit, under a loss such as mse.
     classes = [str(name) for name in samples.classes]
     learnt = Preprocessing({}, {}, tasks, classes, dict(samples.fitted))
+    learnt = replace(learnt, other_classes=samples.other_classes)
     if not standardize:
         return learnt
     values = [p for p in labels if tasks[p.name] == "values" and p.dtype == "float32"]

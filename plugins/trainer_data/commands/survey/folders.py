@@ -9,7 +9,7 @@ from PIL import ImageOps
 
 from trainer.api import DataError
 from trainer_data.commands.survey.results import Survey, Target
-from trainer_data.readers import images
+from trainer_data.readers.arrays import images
 from trainer_data.sets.kinds import Dir
 
 _IMAGES_LOOKED_AT = 50

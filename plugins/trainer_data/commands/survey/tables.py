@@ -24,7 +24,8 @@ from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.readers.tables import open_table
 from trainer_data.sets.kinds import Csv
 from trainer_data.sets.tables.column_types import ColumnTypes
-from trainer_data.sets.tables.rows import Selection, feature_columns
+from trainer_data.sets.tables.features import feature_columns
+from trainer_data.sets.tables.rows import Selection
 
 
 def survey_table(

@@ -13,9 +13,9 @@ from trainer_data.readers.names import column_key
 from trainer_data.readers.tables import Table, is_number
 from trainer_data.sets.ports import wanted_inputs
 from trainer_data.sets.tables import samples as table_samples
-from trainer_data.sets.tables.one_hot import OneHotInput
+from trainer_data.sets.tables.inputs.one_hot import OneHotInput
+from trainer_data.sets.tables.inputs.typed import TypedInputs
 from trainer_data.sets.tables.options import TableOptions
-from trainer_data.sets.tables.typed import TypedInputs
 
 _SOURCE = "the DataFrame"
 #: The column for labels that come apart, if the config names none.

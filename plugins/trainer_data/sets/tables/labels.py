@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,24 +54,11 @@ def _labels(selection: Selection, request: DataRequest) -> dict[str, Label]:
     ports = request.labels
     if len(ports) == 1:
         return {ports[0].name: _label(selection, selection.labels, ports[0], request.classes)}
-    known = {ports[0].name: request.classes} | stored_classes(request.fitted)
+    known = {ports[0].name: request.classes, **request.other_classes}
     return {
         port.name: _label(selection, [name], port, known.get(port.name, ()))
         for port, name in zip(ports, selection.labels, strict=True)
     }
-
-
-def classes_to_store(labels: Mapping[str, Label]) -> dict[str, Any]:
-    """For `fitted`. A run keeps the class names of one output by itself."""
-    if len(labels) < 2:
-        return {}
-    return {"classes": {name: list(label.classes) for name, label in labels.items()}}
-
-
-def stored_classes(fitted: Mapping[str, Any] | None) -> dict[str, Sequence[str]]:
-    """The class names of each of several outputs."""
-    # Only a table has `typed`. A plugin's data set may mean something else by `classes`.
-    return dict(fitted.get("classes", {})) if fitted and "typed" in fitted else {}
 
 
 def _label(selection: Selection, names: Sequence[str], port: Port, known: Sequence[str]) -> Label:

@@ -1,17 +1,17 @@
-"""Chooses the columns and the rows of a table that make samples."""
+"""Chooses the rows of a table that make samples."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from trainer.api import CellForm, ConfigError, DataError, listing, warn
+from trainer.api import DataError, warn
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
 from trainer_data.network.stored import TypedColumn
 from trainer_data.readers.tables import Table
-from trainer_data.sets.tables import splitting
+from trainer_data.sets.tables import features, splitting
 from trainer_data.sets.tables.column_types import ColumnTypes
 from trainer_data.sets.tables.options import TableOptions
 
@@ -66,27 +66,12 @@ class Selection:
         self.length = settings.window or 1
         #: From a sample's first row to the row of its label.
         self.reach = self.length - 1 + (settings.horizon if settings.window else 0)
-        #: The type of each feature, while they are being learnt.
-        self.types = types.declared(table, settings) if types and known is None else {}
-        if known is None:
-            names = feature_columns(table, settings, labels or _present(table, settings.label))
-            forms: dict[str, CellForm] = dict.fromkeys(table.find_all(settings.categorical), "text")
-            forms |= {name: kind.reads for name, kind in self.types.items()}
-        else:
-            forms = {table.find(feature.name): feature.form for feature in known}
-            names = list(forms)
-            _refuse_other_columns(table, settings, forms, labels)
-        self._refuse_strays(table, forms, names)
-        columns = dict.fromkeys([*names, *self._answers])
-        numeric = [name for name in columns if forms.get(name, "numbers") == "numbers"]
-        # A table with other separators than the training set's comes from another program.
-        separator, mark = (fitted or {}).get("decimal", (None, None))
-        usual = mark if separator == table.separator else None
-        self.cells = Cells(table, numeric, settings.decimal, usual)
-        if types and known is None:
-            self.types = {n: self.types.get(n) or types.shown_by(self.cells, n) for n in names}
-            forms = {name: kind.reads for name, kind in self.types.items()}
-        self._forms = {name: forms.get(name) or self._form_shown(name) for name in names}
+        #: `types` are there only while typed features are being learnt.
+        self.cells, self._forms, self.types = (
+            features.find(table, settings, labels, self._answers, types)
+            if known is None
+            else features.recall(table, settings, self._answers, known, fitted or {})
+        )
         fills = types or all(f.form != "numbers" or f.mean is not None for f in known or ())
         self.starts = self._usable_starts(keeps_gaps=bool(fills) and self._missing in _KEEPING)
 
@@ -127,18 +112,6 @@ class Selection:
         if not (self._predicts and name and name in table):
             return ()
         return list(table.text(table.find(name)).to_pylist())
-
-    def _form_shown(self, name: str) -> CellForm:
-        return "numbers" if self.cells.holds_numbers(name) else "text"
-
-    def _refuse_strays(self, table: Table, typed: Iterable[str], features: Sequence[str]) -> None:
-        settings = self.settings
-        others = _present(table, [*settings.label, settings.time or ""])
-        if strays := [name for name in typed if name not in {*features, *self.labels, *others}]:
-            if strays[0] in _present(table, settings.categorical):
-                message = f'"{strays[0]}" is categorical, but not a feature.'
-                raise ConfigError(message, "categorical")
-            raise ConfigError(f'"{strays[0]}" has a column type, but is not a feature.', "dates")
 
     def _usable_starts(self, *, keeps_gaps: bool) -> Array:
         table = self.cells.table
@@ -188,51 +161,3 @@ def _weight_column(
         return table.find(settings.weight)
     warn(f'{table.source} has no column "{settings.weight}", so its samples count alike.')
     return None
-
-
-def _refuse_other_columns(
-    table: Table, settings: TableOptions, forms: Mapping[str, CellForm], labels: Sequence[str]
-) -> None:
-    """Once features are learnt, the keys that choose them can only agree."""
-    features = list(forms)
-
-    def present(names: Sequence[str], but: CellForm | None = None) -> list[str]:
-        return [name for name in _present(table, names) if forms.get(name, but) != but]
-
-    disagreeing = {
-        "features": settings.features and {*table.find_all(settings.features)} != {*features},
-        "ignore": present(settings.ignore),
-        "weight": present([settings.weight or ""]),
-        "id": present([settings.id or ""]),
-        "categorical": {*present(settings.categorical, but="text")} - {*labels},
-        "dates": present(settings.dates, but="dates"),
-    }
-    if key := next(filter(disagreeing.get, disagreeing), None):
-        message = f"{key} differs from the columns that the model has learnt: {listing(features)}."
-        raise ConfigError(message, key)
-
-
-def _present(table: Table, names: Sequence[str]) -> list[str]:
-    """Those of a key's columns that this table has."""
-    whole = ",".join(names)
-    return [table.find(name) for name in ([whole] if whole in table else names) if name in table]
-
-
-def feature_columns(table: Table, settings: TableOptions, labels: Sequence[str]) -> list[str]:
-    # The past of a time series' label is known, and often says the most about its future.
-    answers = set() if settings.window and settings.horizon else set(labels)
-    roles = dict.fromkeys(answers, "label")
-    roles |= dict.fromkeys(_present(table, [settings.weight or ""]), "weight")
-    roles |= {table.find(settings.id): "id"} if settings.id else {}
-    if settings.features:
-        names = table.find_all(settings.features)
-        if taken := next((name for name in names if name in roles), None):
-            message = f'"{taken}" is the {roles[taken]}, so it cannot be a feature.'
-            raise ConfigError(message, "features")
-        return list(dict.fromkeys(names))
-    left_out = {*roles, *table.find_all(settings.ignore)}
-    left_out |= {table.find(settings.group)} if settings.group else set()
-    names = [table.find(name) for name in table.names if name not in left_out]
-    if not names:
-        raise DataError(f"{table.source} has no column that could be a feature.")
-    return names

@@ -7,10 +7,10 @@ from trainer.api import ConfigError, DataRequest, Samples, TableColumn
 from trainer_data.encoders.cells import marker_numbers
 from trainer_data.network.section import takes_columns
 from trainer_data.readers.tables import Table, open_table
-from trainer_data.sets.tables.labels import classes_to_store, label_columns, read_labels
-from trainer_data.sets.tables.one_hot import OneHotInput
+from trainer_data.sets.tables.inputs.one_hot import OneHotInput
+from trainer_data.sets.tables.inputs.typed import TypedInputs
+from trainer_data.sets.tables.labels import label_columns, read_labels
 from trainer_data.sets.tables.options import TableOptions
-from trainer_data.sets.tables.typed import TypedInputs
 
 Inputs = OneHotInput | TypedInputs
 
@@ -61,7 +61,8 @@ def from_table(
         samples,
         labels={name: label.values for name, label in labels.items()} or None,
         classes=first.classes if first else [],
-        fitted={**samples.fitted, **reading} | classes_to_store(labels),
+        fitted={**samples.fitted, **reading},
+        other_classes={name: label.classes for name, label in list(labels.items())[1:]},
         weights=selection.weights(),
         split=(train, valid) if len(valid) else None,
         names=selection.sample_names(),

@@ -28,7 +28,6 @@ def _outputs(table: RawTable) -> list[dict[str, Any]]:
     # One output has all the label columns, and several have one each.
     shares = [columns] if len(labelled) == 1 else [[column] for column in columns]
     labels = dict(zip(labelled, shares, strict=False))
-    classes = dict.fromkeys(labelled[:1], learnt.classes) | fitted.get("classes", {})
     entries = []
     for name, port in zip(table.outputs, blueprint.outputs, strict=True):
         end = blueprint.graph[port.ref.node].layer
@@ -39,7 +38,7 @@ def _outputs(table: RawTable) -> list[dict[str, Any]]:
                     port.name, end.task if isinstance(end, Loss) else "values"
                 ),
                 "labels": labels.get(port.name, []),
-                "classes": list(classes.get(port.name, ())),
+                "classes": list(table.model.data.classes_of(port.name)),
             }
         )
     return entries

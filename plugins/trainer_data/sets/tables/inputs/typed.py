@@ -25,8 +25,9 @@ from trainer_data.network.stored import COLUMNS, TypedColumn, stored_columns
 from trainer_data.readers.tables import Table
 from trainer_data.sets.ports import wanted_inputs
 from trainer_data.sets.tables.column_types import ColumnTypes
+from trainer_data.sets.tables.features import feature_columns
 from trainer_data.sets.tables.options import TableOptions
-from trainer_data.sets.tables.rows import Selection, feature_columns
+from trainer_data.sets.tables.rows import Selection
 
 
 class TypedInputs:

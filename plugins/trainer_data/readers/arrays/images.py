@@ -17,7 +17,7 @@ from numpy.typing import DTypeLike, NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from trainer.api import DataError, Port, listing, warn
-from trainer_data.readers.pixels import MODES, as_bytes, as_floats, is_deep
+from trainer_data.readers.arrays.pixels import MODES, as_bytes, as_floats, is_deep
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES
 
 #: Decoded images beyond this size go to a temporary file.

@@ -12,8 +12,9 @@ from trainer_data.encoders.cells import Array
 from trainer_data.encoders.features import Feature, column_kinds, encode
 from trainer_data.readers.tables import Table
 from trainer_data.sets.ports import only_port, wanted_inputs
+from trainer_data.sets.tables.features import feature_columns
 from trainer_data.sets.tables.options import TableOptions
-from trainer_data.sets.tables.rows import Selection, feature_columns
+from trainer_data.sets.tables.rows import Selection
 
 
 class OneHotInput:

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from numpy.testing import assert_array_equal
 
 from trainer import DataError
-from trainer_data.readers.idx_files import read_array
+from trainer_data.readers.arrays.idx_files import read_array
 
 CODES = {"uint8": 8, "int8": 9, "int16": 11, "int32": 12, "float32": 13, "float64": 14}
 PIXELS = np.arange(24, dtype=np.uint8).reshape(4, 2, 3)
