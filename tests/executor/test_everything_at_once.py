@@ -52,13 +52,15 @@ def unbroken(tmp_path_factory):
 
 
 def test_it_resumes_to_the_same_bits_from_every_step(unbroken, tmp_path, monkeypatch):
-    statuses = []
-    while 0 not in statuses:
+    stops = 0
+    while not stops or len(history(tmp_path / "run")) < len(history(unbroken)):
         monkeypatch.setenv("TRIPWIRE", "2 SIGTERM")
-        statuses.append(main(arguments(tmp_path, "run")))
+        assert main(arguments(tmp_path, "run")) == 143
+        stops += 1
+    monkeypatch.delenv("TRIPWIRE")
 
-    assert set(statuses[:-1]) == {143}
-    assert len(statuses) > 12
+    assert main(arguments(tmp_path, "run")) == 0
+    assert stops > 12
     assert history(tmp_path / "run") == history(unbroken)
     weights = [(run / "weights.safetensors").read_bytes() for run in (tmp_path / "run", unbroken)]
     assert weights[0] == weights[1]
