@@ -84,8 +84,8 @@ def test_of_values_it_is_the_mean_of_the_latest_training_rows(load, tmp_path, st
     assert found == pytest.approx(expected, 1e-4)
 
 
-def test_weights_leave_rows_out_and_weigh_the_loss(load):
-    model, weights = load(CLASSES), np.arange(90) % 3
+def test_weights_of_0_leave_rows_out(load):
+    model, weights = load(CLASSES), np.sign(np.arange(90) % 3)
     model.fit(X, Y, sample_weight=weights, quiet=True)
 
     found = baselines(model.evaluate(X, Y, sample_weight=weights))
@@ -93,6 +93,27 @@ def test_weights_leave_rows_out_and_weigh_the_loss(load):
     shares = np.bincount(Y[weights > 0]) / 60
     assert found["accuracy"] == pytest.approx(shares.max())
     assert found["loss"] == pytest.approx(np.average(-np.log(shares[Y]), weights=weights))
+
+
+@pytest.mark.parametrize(("config", "y"), [(CLASSES, Y), (VALUES, X @ np.ones((2, 3)))])
+def test_a_weighted_loss_has_none(load, config, y):
+    model, weights = load(config), np.where(np.arange(90) == 89, 9, 1)
+    model.fit(X, y, sample_weight=weights, quiet=True)
+
+    weighted, plain = (baselines(model.evaluate(X, y, sample_weight=w)) for w in (weights, None))
+
+    assert plain.pop("loss") > 0
+    assert weighted == pytest.approx(plain)
+
+
+def test_under_class_weights_it_is_the_best_constant_for_the_unweighted_loss(load):
+    model = load(CLASSES, overrides={"model.class_weight": "balanced"})
+    model.fit(X, Y, quiet=True)
+
+    figures = model.evaluate(X, Y)
+
+    assert figures["loss"] == pytest.approx(metrics.log_loss(Y, model.predict(X)), 1e-4)
+    assert figures["baseline_loss"] == pytest.approx(-np.log(np.bincount(Y)[Y] / 90).mean())
 
 
 def test_padding_is_no_class(load):

@@ -125,6 +125,9 @@ class Evaluator:
         guess = self._means[head].to(values[0].device).unsqueeze(0).repeat_interleave(len(batch), 0)
         loss = head.term.node.layer
         assert head.units and isinstance(loss, Loss)
+        weights = batch.weights.get(head.name)
+        if weights is not None and ((weights != 0) & (weights != 1)).any():
+            return math.nan, guess  # Under these weights, another constant would have less loss.
         for inverse in (torch.clone, torch.log, torch.logit):  # The loss may read logits.
             given = [inverse(head.units.standardized(guess))] * loss.predicts_from
             given += values[loss.predicts_from :]
