@@ -4,7 +4,7 @@ A column predicts each half of the rows from the other half, so that it gains no
 many values.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -18,6 +18,10 @@ _ENOUGH_ROWS, _ENOUGH_OTHERS = 30, 8
 #: A column gives the label away if it leaves at most this share of a constant answer's errors:
 #: of its wrong classes, or of its squared error in the label's rank.
 _WRONG_CLASSES_LEFT, _SQUARED_ERROR_LEFT = 0.05, 0.003
+#: The share of rows that may break a rule about empty cells.
+_EXCEPTIONS = 0.02
+#: A column that is filled for one class only may miss this share of it, unless that is chance.
+_MISSED, _CHANCE = 0.8, 1e-6
 
 
 def warn_of_leaks(source: str, features: Mapping[str, Values], name: str, label: Values) -> None:
@@ -37,43 +41,80 @@ def warn_of_leaks(source: str, features: Mapping[str, Values], name: str, label:
 
 
 def _leak_of_classes(column: Values, classes: Array) -> str | None:
-    sizes = np.bincount(classes)
-    empty = np.isnan(column.numbers)
-    for state, rows in (("empty", empty), ("filled", ~empty)):
-        inside = np.bincount(classes[rows], minlength=len(sizes))
-        exceptions = (sizes - inside) + (rows.sum() - inside)
-        smaller_side = np.minimum(sizes, len(classes) - sizes)
-        if ((exceptions <= smaller_side / 50) & (smaller_side >= _ENOUGH_OTHERS)).any():
-            return f"it is {state} for one class, and for hardly any other row"
-    predicted, actual = _held_out(column, classes, _commonest)
-    wrong, others = (
-        (predicted != actual).sum(),
-        len(actual) - np.bincount(actual, minlength=1).max(),
-    )
-    if others >= _ENOUGH_OTHERS and wrong <= _WRONG_CLASSES_LEFT * others:
-        return f"it alone gets {1 - wrong / len(actual):.1%} of held-out rows right"
+    if how := _leak_of_gaps(~np.isnan(column.numbers), classes):
+        return how
+    for rows, part, answers in _parts(column, classes):
+        predicted, actual = _held_out(part, answers, _commonest)
+        wrong = (predicted != actual).sum()
+        others = len(actual) - np.bincount(actual, minlength=1).max()
+        if others >= _ENOUGH_OTHERS and wrong <= _WRONG_CLASSES_LEFT * others:
+            return f"it alone gets {1 - wrong / len(actual):.1%} of {rows} right"
     return None
 
 
 def _leak_of_amounts(column: Values, ranks: Array) -> str | None:
-    predicted, actual = _held_out(column, ranks, _mean)
-    if len(actual) and np.mean((predicted - actual) ** 2) < _SQUARED_ERROR_LEFT * actual.var():
-        return "it alone puts held-out rows in the label's order"
+    for rows, part, answers in _parts(column, ranks):
+        predicted, actual = _held_out(part, answers, _mean)
+        if len(actual) and np.mean((predicted - actual) ** 2) < _SQUARED_ERROR_LEFT * actual.var():
+            return f"it alone puts {rows} in the label's order"
+        if _is_monotone(part, answers):
+            return "it rises or falls with the label, without exception"
+        if _are_bands(part.numbers, answers):
+            return "each of its values goes with one range of the label"
     filled = ~np.isnan(column.numbers)
-    if _is_monotone(column, ranks, filled):
-        return "it rises or falls with the label, without exception"
-    if _are_bands(column.numbers, ranks) or _are_bands(filled, ranks):
-        return "each of its values goes with one range of the label"
+    if _are_bands(filled, ranks) or _is_cut(filled, ranks):
+        return "whether it is empty shows the label's range"
+    # Such as a claim of 0, which has no date.
+    values, counts = np.unique(ranks, return_counts=True)
+    is_usual = ranks == values[counts.argmax()]
+    if _leak_of_gaps(filled, is_usual.astype(int)):
+        return "whether it is empty shows whether the label has its commonest value"
     return None
 
 
-def _is_monotone(column: Values, ranks: Array, filled: Array) -> bool:
-    """In the rows that have it, which may be too few to predict the others."""
-    numbers, ranks = column.numbers[filled], ranks[filled]
+def _parts(column: Values, answers: Array) -> Iterator[tuple[str, Values, Array]]:
+    """All rows, and then the filled ones, since the others would hide what those give away."""
+    yield "held-out rows", column, answers
+    filled = ~np.isnan(column.numbers)
+    if _ENOUGH_ROWS <= filled.sum() < len(filled):
+        part = Values(column.numbers[filled], column.are_codes)
+        yield "the held-out rows that have it", part, answers[filled]
+
+
+def _leak_of_gaps(filled: Array, classes: Array) -> str | None:
+    sizes = np.bincount(classes)
+    inside = np.bincount(classes[filled], minlength=len(sizes))
+    if _are_few(np.minimum(inside, sizes - inside).sum(), filled):
+        return "it is empty for some classes, and for hardly any row of the others"
+    for state, counts in (("filled", inside), ("empty", sizes - inside)):
+        main = counts.argmax()
+        own, size = counts[main], sizes[main]
+        smaller_side = min(size, len(classes) - size)
+        is_pure = counts.sum() - own <= _EXCEPTIONS * min(own, smaller_side)
+        is_common = size - own <= _MISSED * smaller_side
+        if is_pure and is_common and (size / len(classes)) ** own < _CHANCE:
+            return f"it is {state} in {own / size:.0%} of one class, and in hardly any other row"
+    return None
+
+
+def _is_cut(filled: Array, ranks: Array) -> bool:
+    """Whether the filled rows are those above some label, or below it."""
+    in_order = filled[np.argsort(ranks, kind="stable")]
+    exceptions = min((np.sort(filled) != side).sum() for side in (in_order, in_order[::-1]))
+    return _are_few(exceptions, filled)
+
+
+def _are_few(exceptions: int, filled: Array) -> bool:
+    smaller_side = min(filled.sum(), (~filled).sum())
+    return bool(smaller_side >= _ENOUGH_OTHERS and exceptions <= _EXCEPTIONS * smaller_side)
+
+
+def _is_monotone(column: Values, ranks: Array) -> bool:
+    numbers = column.numbers
     if column.are_codes or min(len(np.unique(numbers)), len(np.unique(ranks))) < _ENOUGH_OTHERS:
         return False
     steps = np.diff(numbers[np.argsort(ranks)])
-    return len(numbers) >= _ENOUGH_ROWS and bool((steps >= 0).all() or (steps <= 0).all())
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _are_bands(numbers: Array, ranks: Array) -> bool:

@@ -96,6 +96,21 @@ def bound_among_numbers(cells: Cells, name: str) -> str | None:
     return str(words[0]) if all(map(_BOUND.fullmatch, words.to_pylist())) else None
 
 
+def padded_code(cells: Cells, name: str) -> str | None:
+    """An example, if leading zeros show that whole numbers are codes."""
+    if cells.table.typed_numbers(name) is not None:
+        return None
+    text = cells.table.spellings(name).texts
+    if long := text.filter(pc.match_substring_regex(text, r"^0\d{2,}$")):
+        return str(long[0])
+    short = text.filter(pc.match_substring_regex(text, r"^0\d$"))
+    # Beside `7`, `07` is a way to write a number. So it is where few values recur.
+    if not short or text.filter(pc.match_substring_regex(text, r"^\d$")):
+        return None
+    count = len(_distinct_numbers(cells.parse(name).values))
+    return str(short[0]) if count <= min(_MOST_FLAGS, cells.table.rows // 2) else None
+
+
 def _why_codes(cells: Cells, name: str) -> str | None:
     if bound := bound_among_numbers(cells, name):
         return f'has "{bound}" among its numbers'
@@ -105,11 +120,8 @@ def _why_codes(cells: Cells, name: str) -> str | None:
         return None
     if is_id_name(name) or _CODE_NAME.search(words_of(name)):
         return "is named like a code"
-    if cells.table.typed_numbers(name) is not None:
-        return None
-    text = cells.table.spellings(name).texts
-    if padded := text.filter(pc.match_substring_regex(text, r"^0\d{2,}$")):
-        return f'has codes such as "{padded[0]}"'
+    if padded := padded_code(cells, name):
+        return f'has codes such as "{padded}"'
     return None
 
 

@@ -11,14 +11,10 @@ from trainer_data.commands.survey.leaks import warn_of_leaks
 from trainer_data.commands.survey.markers import warn_of_markers
 from trainer_data.commands.survey.results import COMMON_KEYS, Column, Survey, Values
 from trainer_data.commands.survey.roles import Role, is_id_name, role_of, role_of_label
+from trainer_data.commands.survey.spellings import other_spellings
 from trainer_data.commands.survey.splits import split_hints
-from trainer_data.commands.survey.targets import (
-    as_targets,
-    holds_classes,
-    other_spellings,
-    read_label,
-)
-from trainer_data.encoders.cells import Array, Cells
+from trainer_data.commands.survey.targets import as_targets, holds_classes, read_label
+from trainer_data.encoders.cells import NO_VALUE, Array, Cells
 from trainer_data.encoders.dates import NO_DATE, seconds
 from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.readers.tables import open_table
@@ -163,5 +159,10 @@ def _values(selection: Selection, name: str) -> Values:
         times = seconds(cells, name, selection.settings.date_order)
         numbers = np.where(times == NO_DATE, np.nan, times)
     else:
-        numbers = np.where(cells.empty(name, among_numbers=False), np.nan, cells.words(name).codes)
+        words, codes = cells.words(name)
+        # `None` and `-` may be answers.
+        gaps = np.array(
+            [word.lower() in NO_VALUE and word.lower() not in ("none", "-") for word in words]
+        )
+        numbers = np.where(gaps[codes], np.nan, codes)
     return Values(numbers[selection.starts], are_codes=form == "text")

@@ -1,19 +1,21 @@
 """Decides whether each label column holds classes or amounts."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from trainer.api import DataError, listing, warn
+from trainer.api import DataError, listing
+from trainer_data.commands.survey.doubts import warn_of_classes
 from trainer_data.commands.survey.results import Target, Values
-from trainer_data.commands.survey.roles import MOST_CODES, bound_among_numbers, holds_text
+from trainer_data.commands.survey.roles import (
+    MOST_CODES,
+    bound_among_numbers,
+    holds_text,
+    padded_code,
+)
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.sets.tables.class_names import FoundClasses
 from trainer_data.sets.tables.rows import Selection
-
-_ANSWERS = {"y", "n", "no"}
 
 
 def read_label(selection: Selection, name: str, task: str | None) -> Values:
@@ -28,9 +30,7 @@ def read_label(selection: Selection, name: str, task: str | None) -> Values:
             f"{'values' if count > 1 else 'value'} in {len(rows):,} rows "
             f"({listing(found.names, 3)}), so it is no label to learn."
         )
-    found.warn_of_doubts()
-    if not found.misspelling() and (single := found.single_row()):
-        warn(single)
+    warn_of_classes(selection, name, found)
     return Values(found.numbers, are_codes=True)
 
 
@@ -44,7 +44,9 @@ def holds_classes(cells: Cells, name: str, task: str | None) -> bool:
     values = cells.numbers(name, " If the column holds classes, add --task classification.")
     values = values[~np.isnan(values)]
     distinct = np.unique(values)
-    return len(distinct) <= min(MOST_CODES, max(len(values) // 3, 2)) and not (distinct % 1).any()
+    if (distinct % 1).any() or len(distinct) > max(len(values) // 3, 2):
+        return False
+    return len(distinct) <= MOST_CODES or bool(padded_code(cells, name))
 
 
 def as_targets(labels: Mapping[str, Values]) -> list[Target]:
@@ -58,29 +60,6 @@ def as_targets(labels: Mapping[str, Values]) -> list[Target]:
         else Target([name], skew=_skew(numbers))
         for name, (numbers, are_classes) in labels.items()
     ]
-
-
-def other_spellings(cells: Cells, names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each class that differs from a commoner one only as `Yes` and `yes.` do from `yes`.
-
-    One renaming holds for all the label columns, so they are counted together.
-    """
-    counts = Counter[str]()
-    for distinct, codes in map(cells.words, names):
-        counts.update(dict(zip(distinct, np.bincount(codes).tolist(), strict=False)))
-    keys = {word: _spelling_key(word) for word in counts if word}
-    short = {key for key in keys.values() if len(key) <= 2}
-    commonest: dict[str, str] = {}
-    for word, _ in counts.most_common():
-        # Short names may differ by case alone, as letters and genotypes do.
-        if word and (keys[word] not in short or short <= _ANSWERS):
-            usual = commonest.setdefault(keys[word], word)
-            if usual != word and not re.search(r"->|\$\{", word + usual):
-                yield word, usual
-
-
-def _spelling_key(word: str) -> str:
-    return re.sub(r"(?<=[^\W\d])[-_ ](?=[^\W\d])", " ", word.casefold()).rstrip(".")
 
 
 def _skew(values: Array) -> float:

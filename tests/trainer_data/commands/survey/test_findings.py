@@ -1,5 +1,6 @@
 """What `init` decides about a table's columns, and what it points out."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +47,8 @@ def cycle(*values):
         ("userId", np.arange(ROWS) % 250, "categorical"),
         ("Postal Code", cycle(10115, 80331), "categorical"),
         ("branch", cycle("00123", "45000"), "categorical"),
+        ("branch", cycle(*(f"{n:02}" for n in range(1, 13))), "categorical"),
+        ("hours", cycle("07", "7", "12", "30"), None),
         ("visits", cycle("<5", *map(str, range(5, 60))), "categorical"),
         ("day", cycle(20240304, 20231231), "dates"),
         ("product", [f"p{n % 300}" for n in range(ROWS)], None),
@@ -124,6 +127,15 @@ def test_markers_are_told_from_amounts(values, added, markers):
         (CLASSES, CLASSES + NOISE / 20),
         (AGES % 3, [f"shop {age}" for age in AGES]),
         (CLASSES, np.where(CLASSES == 2, AMOUNT, np.nan)),
+        (CLASSES, np.where(NOISE > -1, CLASSES + AMOUNT / 20, np.nan)),
+        (CLASSES, np.where(NOISE > 0, np.array(["p", "q", "r"])[CLASSES], "NA")),
+        (AMOUNT, np.where(NOISE > 0, AMOUNT + AGES / 2000, np.nan)),
+        (AMOUNT, np.where(NOISE > 0, np.where(AMOUNT > 0.5, "dear", "cheap"), "")),
+        (CLASSES, np.where((CLASSES == 2) & (NOISE > 0), AMOUNT, np.nan)),
+        (CLASSES, np.where((CLASSES == 2) & (NOISE > 0), np.nan, AMOUNT)),
+        (AGES % 4, np.where(AGES % 2, AMOUNT, np.nan)),
+        (AMOUNT, np.where((AMOUNT > 0) | (np.arange(ROWS) == AMOUNT.argmin()), AGES, np.nan)),
+        (AMOUNT.clip(0), np.where((AMOUNT > 0) & (NOISE > -1), AGES, np.nan)),
     ],
 )
 def test_a_column_that_gives_the_label_away_is_named_and_kept(init, label, column):
@@ -136,6 +148,51 @@ def test_a_column_that_gives_the_label_away_is_named_and_kept(init, label, colum
 def test_many_values_or_a_good_feature_are_no_leak(init, label):
     many = [f"v{n}" for n in RANDOM.integers(600, size=ROWS)]
     assert "warning" not in init(label, many=many, good=label + NOISE / 2)
+
+
+@pytest.mark.parametrize("label", [AMOUNT, AMOUNT.clip(0), CLASSES, AGES > 82])
+@pytest.mark.parametrize("filled", [AGES % 2 == 0, AGES == 20, AGES != 20])
+def test_gaps_that_say_little_are_no_leak(init, label, filled):
+    assert "away" not in init(label, gappy=np.where(filled, NOISE, np.nan))
+
+
+def test_a_label_of_many_padded_codes_is_classes(init):
+    assert "30 classes" in init(cycle(*(f"{n:02}" for n in range(30))))
+
+
+@pytest.mark.parametrize(
+    ("odd", "usual", "key"),
+    [
+        (["unknown", "?", "Not_Stated"], ["yes", "no"], "missing_values"),
+        (["99"], ["yes", "no"], "missing_values"),
+        (["-1"], ["0", "1"], "missing_values"),
+        (["-9", "99"], ["0", "1"], "missing_values"),
+        (["8", "9"], ["1", "2"], "missing_values"),
+        (["99"], ["10", "20", "30"], "missing_values"),
+        (["Y", "N", "Yes"], ["yes", "no"], "rename_classes"),
+        (["Y"], ["yes", "no", "maybe"], "rename_classes"),
+        (["1", "FALSE"], ["yes", "no"], "rename_classes"),
+        (["M"], ["male", "female"], "rename_classes"),
+        (["Lodz, PL", "cafe"], ["Łódź, PL", "café"], "rename_classes"),
+    ],
+)
+def test_doubtful_classes_are_named_and_the_advice_settles_them(init, odd, usual, key):
+    label = cycle(*usual * 8, *odd)
+    printed = init(label)
+    assert printed.count("warning") == 1
+    advice = re.search(f"set {key} = (.*), in the config", printed)[1]
+    printed = init(label, "--force", "--set", f"train_set.{key}={advice}")
+    assert f"{len(usual)} classes" in printed
+    assert "counts as a class" not in printed
+
+
+@pytest.mark.parametrize(
+    "classes",
+    ["-1 0 1", "-2 -1 0 1 2", "4 6 8", "0 1 2 3 4 5 6 7 9", "known unknown", "none some all",
+     "+ - 0", "A AA B Baa", "A B AB O", "T F N", "C R Ruby", "a á e é", "かき がき", "1 2 3 4 7", "-6 -2 0 1 2"],
+)  # fmt: skip
+def test_classes_that_are_meant_get_no_warning(init, classes):
+    assert "warning" not in init(cycle(*classes.split()))
 
 
 @pytest.mark.parametrize("name", ["iris", "wine", "breast_cancer", "diabetes"])
