@@ -87,8 +87,9 @@ class _Plot:
 def curves(label: str, series: Mapping[str, Sequence[Point]], kept_epoch: int | None) -> str:
     """`series` has pairs of an epoch and a finite value, under the name of a CSS class."""
     epochs, values = zip(*(point for line in series.values() for point in line), strict=True)
-    if len(set(epochs)) == 1:  # With no curve to fill the picture, zero gives it a scale.
-        values = (*values, 0)
+    # With no curve to fill the picture, zero gives it a scale.
+    if len(set(epochs)) == 1 or len(set(values)) == 1:
+        values = (*values, 0 if any(values) else 1)
     wide = min(values) > 0 and max(values) > _WIDE_RANGE * min(values)
     y = _Axis.powers_of_ten(values) if wide else _Axis.around(values)
     plot = _Plot(label, 250, _Axis.of_epochs(int(min(epochs)), int(max(epochs))), y, "epoch")
@@ -133,7 +134,7 @@ def bars(label: str, rows: Sequence[tuple[str, float, float]], x_title: str) -> 
     ends = [value + side * margin for _, value, margin in rows for side in (-1, 1)]
     axis, floor = _Axis.around([0, *ends]), _TOP + _BAR * len(rows)
     root = svg.document(_WIDTH, floor + _BOTTOM, "chart", label)
-    names = [svg.fitted(name, _MOST_NAME_WIDTH, 11) for name, _, _ in rows]
+    names = svg.fitted_apart([name for name, _, _ in rows], _MOST_NAME_WIDTH, 11)
     left = max(_LEFT / 2, *(svg.text_width(name, 11) + 12 for name in names))
 
     def x(value: float) -> float:

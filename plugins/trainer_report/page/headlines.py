@@ -1,6 +1,6 @@
 """The figures at the top of the page, each beside its baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from trainer.api import Metric
@@ -12,6 +12,16 @@ class Headline(NamedTuple):
     value: float
     baseline: float | None = None
     falls_short: bool = False
+
+
+def by_output(headlines: Iterable[Headline]) -> dict[str, list[Headline]]:
+    """`validation price/mae` is `validation mae` under `price`. The whole model's are under ""."""
+    groups: dict[str, list[Headline]] = {}
+    for headline in headlines:
+        line, _, figure = headline.name.partition(" ")
+        output, _, metric = figure.rpartition("/")
+        groups.setdefault(output, []).append(headline._replace(name=f"{line} {metric}"))
+    return groups
 
 
 def of_history(figures: Sequence[Figure]) -> Iterator[Headline]:

@@ -13,8 +13,8 @@ from trainer_report.page import charts
 Array = NDArray[Any]
 
 MOST_CLASSES = 26
-_MOST_PLOTS = 4
 _MOST_DOTS = 600
+_MOST_PLOTS, _MOST_NAMED_PLOTS = 4, 12
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,12 @@ class Outcomes:
     rows: str
     #: Whether the units are flags along the rows of an image, and so have no meaning of their own.
     is_mask: bool = False
+    #: The label's column for each unit, if it has one for each.
+    columns: Sequence[str] = ()
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.classes or self.columns
 
     @property
     def are_flags(self) -> bool:
@@ -47,6 +53,13 @@ class Row(NamedTuple):
     cells: Sequence[Cell]
     #: The percentage that is right, or nothing for a class without samples.
     score: str
+
+
+class Plot(NamedTuple):
+    note: str
+    #: The mean absolute error of one of several units, which the output's own figure pools.
+    error: float | None
+    svg: str
 
 
 @dataclass(frozen=True)
@@ -72,17 +85,18 @@ def count_table(outcomes: Outcomes) -> Table | None:
         decisions = (predicted[:, 0] > 0.5).astype(int), (true[:, 0] > 0.5).astype(int)
         return _confusion(*decisions, class_names(outcomes.classes, 2))
     if outcomes.task == "flags":
-        return _flags(predicted > 0.5, true > 0.5, class_names(outcomes.classes, units))
-    return _confusion(predicted.argmax(1), true.argmax(1), class_names(outcomes.classes, units))
+        return _flags(predicted > 0.5, true > 0.5, class_names(outcomes.names, units))
+    return _confusion(predicted.argmax(1), true.argmax(1), class_names(outcomes.names, units))
 
 
-def scatter_plots(outcomes: Outcomes) -> dict[str, str]:
+def scatter_plots(outcomes: Outcomes) -> dict[str, Plot]:
     """A plot for each unit, by its title, or one for all units when they are many."""
     pairs = np.stack([outcomes.true, outcomes.predicted], -1)
     units = pairs.shape[1]
     parts = {"": pairs.reshape(-1, 2)}
-    if 1 < units <= _MOST_PLOTS:
-        parts = {f", unit {unit}": pairs[:, unit] for unit in range(units)}
+    if 1 < units <= (_MOST_NAMED_PLOTS if outcomes.columns else _MOST_PLOTS):
+        names = outcomes.columns or [f"unit {unit}" for unit in range(units)]
+        parts = {f", {name}": pairs[:, unit] for unit, name in enumerate(names)}
     plots = {}
     for suffix, part in parts.items():
         # At random, since every n-th value of an image could be one and the same column.
@@ -90,7 +104,10 @@ def scatter_plots(outcomes: Outcomes) -> dict[str, str]:
         shown = part[picks][np.isfinite(part[picks]).all(1)]
         title = f"Predicted against true{suffix}"
         if len(shown):
-            plots[title] = charts.scatter(title, shown.tolist())
+            error = float(np.abs(part[:, 0] - part[:, 1]).mean())
+            note = f"The dots are a random {_MOST_DOTS}." if len(part) > _MOST_DOTS else ""
+            svg = charts.scatter(title, shown.tolist())
+            plots[title] = Plot(note, error if len(parts) > 1 else None, svg)
     return plots
 
 

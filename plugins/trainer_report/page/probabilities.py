@@ -12,6 +12,7 @@ MOST_CURVES = 6
 _BINS = 10
 #: Fewer rows in a bin would show little but chance.
 _LEAST_IN_A_BIN = 20
+_FEW_POSITIVES = 10
 _MOST_CORNERS = 400
 
 
@@ -69,7 +70,7 @@ def _contests(outcomes: Outcomes) -> list[Contest]:
         predicted, true = (np.hstack([1 - side, side]) for side in (predicted.astype(float), true))
     units = true.shape[1]
     truth = true > 0.5 if outcomes.are_flags else true.argmax(1)[:, None] == np.arange(units)
-    names, counts = class_names(outcomes.classes, units), truth.sum(0)
+    names, counts = class_names(outcomes.names, units), truth.sum(0)
     shown = np.flatnonzero((counts > 0) & (counts < len(truth)))
     if len(shown) == units == 2 and not outcomes.are_flags:
         shown = shown[[int(counts[1] <= counts[0])]]
@@ -77,15 +78,22 @@ def _contests(outcomes: Outcomes) -> list[Contest]:
 
 
 def _roc_curves(contests: Sequence[Contest]) -> Curves:
-    curves = [(contest.name, roc(contest.scores, contest.truth)) for contest in contests]
+    curves = [(contest, roc(contest.scores, contest.truth)) for contest in contests]
     note = "Each against the rest. " if len(curves) > 1 else ""
     if len(curves) > MOST_CURVES:
         note = f"The {MOST_CURVES} of {len(curves):,} with the least area, each against the rest. "
         curves = sorted(curves, key=lambda named: area(named[1]))[:MOST_CURVES]
-    legend = [(name, f"AUC {area(curve):.3f}") for name, curve in curves]
+    legend = [(contest.name, _area_text(contest, curve)) for contest, curve in curves]
     lines = [_thinned(curve).tolist() for _, curve in curves]
     svg = charts.shares("ROC", lines, "false positive rate", "true positive rate (recall)")
     return Curves("ROC", f"{note}The dashed line is chance.", legend, svg)
+
+
+def _area_text(contest: Contest, curve: Array) -> str:
+    """With the number of positives, if they are so few that the area is mostly chance."""
+    count = int(contest.truth.sum())
+    few = f" ({count} {'samples' if count > 1 else 'sample'})" if count < _FEW_POSITIVES else ""
+    return f"AUC {area(curve):.3f}{few}"
 
 
 def _thinned(curve: Array) -> Array:

@@ -14,10 +14,10 @@ from trainer_report.page.collecting import Collector
 from trainer_report.page.figures import Figure, figures_of
 from trainer_report.page.headlines import Headline
 from trainer_report.page.importance import Importance, TooCostly, permutation_importance
-from trainer_report.page.outcomes import Outcomes, Table, count_table, scatter_plots
+from trainer_report.page.outcomes import Outcomes, Plot, Table, count_table, scatter_plots
 from trainer_report.page.probabilities import Curves, probability_curves
 from trainer_report.picture.drawing import draw_graph
-from trainer_report.svg import shorten
+from trainer_report.svg import fitted_apart
 
 #: A larger graph would be no use on a page, and would slow every run down.
 MOST_DRAWN_NODES = 1000
@@ -37,7 +37,7 @@ class _Output(NamedTuple):
     prefix: str
     rows: str
     table: Table | None
-    plots: Mapping[str, str]
+    plots: Mapping[str, Plot]
     curves: Sequence[Curves]
     #: A note and a picture, where there are any.
     importance: tuple[str, str]
@@ -52,9 +52,9 @@ def render_report(run: Run, folder: Path, *, finished: bool) -> str:
     return _template().render(
         title=folder.absolute().name,
         summary=_summary(run, epochs_done, finished=finished),
-        headlines=_headlines(run, figures, result),
+        headlines=headlines.by_output(_headlines(run, figures, result)),
         number=_format,
-        shorten=shorten,
+        fitted_apart=fitted_apart,
         curves=[_chart(figure, run.kept_epoch) for figure in figures if figure.lines],
         outputs=list(_outputs(run, collector, int(result["samples"]))) if result else [],
         graph=draw_graph(graph) if len(list(graph.walk())) <= MOST_DRAWN_NODES else None,
@@ -108,7 +108,12 @@ def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
         classes = run.model.data.classes_of(name)
         task, units = learnt.tasks[name], pairs.shape[-1]
         is_mask = task == "flags" and 1 < units < specs[name].size
-        outcomes = Outcomes(pairs[:, 0].numpy(), pairs[:, 1].numpy(), task, classes, rows, is_mask)
+        predicted, true, columns = (
+            pairs[:, 0].numpy(),
+            pairs[:, 1].numpy(),
+            _label_columns(run, units),
+        )
+        outcomes = Outcomes(predicted, true, task, classes, rows, is_mask, columns)
         table = count_table(outcomes)
         yield _Output(
             f"{name}: " if len(blueprint.outputs) > 1 else "",
@@ -120,6 +125,12 @@ def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
         )
 
 
+def _label_columns(run: Run, units: int) -> Sequence[str]:
+    """Those of a table, where the only output has a unit for each of several."""
+    columns = run.model.data.preprocessing().fitted.get("labels", ())
+    return columns if len(run.model.blueprint.labels) == 1 and len(columns) == units > 1 else ()
+
+
 def _importance_chart(importance: Importance) -> tuple[str, str]:
     unit, rows, shuffles, effects = importance
     times = "once" if shuffles == 1 else f"{shuffles} times"
@@ -128,7 +139,7 @@ def _importance_chart(importance: Importance) -> tuple[str, str]:
         "standard errors each way, so a pale bar may be chance."
     )
     if len(effects) > MOST_BARS:
-        note += f" These are the first {MOST_BARS} of {len(effects):,} columns."
+        note += f" These are the {MOST_BARS} most important of {len(effects):,} columns."
     bars = [(effect.column, effect.rise, 2 * effect.error) for effect in effects[:MOST_BARS]]
     return (note, charts.bars("Importance", bars, f"{unit} when shuffled")) if bars else ("", "")
 

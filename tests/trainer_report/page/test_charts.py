@@ -35,3 +35,9 @@ def test_ticks_are_round_numbers():
 
 def test_a_wide_range_gets_powers_of_ten():
     assert labels(draw([2.3, 0.004])) == ["0.001", "0.01", "0.1", "1", "10"]
+
+
+def test_a_flat_share_stays_between_0_and_1():
+    for values in ([0.0, 0.0], [0.95, 0.95]):
+        ticks = labels(draw(values))
+        assert (ticks[0], ticks[-1]) == ("0.0", "1.0")

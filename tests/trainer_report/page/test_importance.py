@@ -82,8 +82,8 @@ def test_it_is_that_of_scikit_learn_within_its_noise(train, table, tmp_path, inp
     assert html.escape(MARKUP) in page
     assert MARKUP not in page
     assert "size: Importance of the columns" in page
-    assert "validation size/rmse" in page
-    assert "validation rmse" not in page
+    assert page.index("<h2>size</h2>") < page.index("<dt>validation rmse</dt>")
+    assert page.count("validation rmse") == 1
 
 
 def test_each_step_of_a_window_is_shuffled(train):

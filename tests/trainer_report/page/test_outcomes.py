@@ -64,8 +64,18 @@ def test_values_are_plotted_inside_the_picture(units, plots):
 
     assert count_table(outcomes) is None
     assert len(pictures) == plots
-    for root in map(ElementTree.fromstring, pictures.values()):
+    for root in (ElementTree.fromstring(plot.svg) for plot in pictures.values()):
         dots = root.findall("{*}circle")
         assert 200 < len(dots) <= 600
         assert all(0 < float(dot.get("cx")) < float(root.get("width")) for dot in dots)
         assert all(0 < float(dot.get("cy")) < float(root.get("height")) for dot in dots)
+
+
+def test_each_label_column_has_its_own_plot_and_error():
+    true = random(0).random((700, 5))
+
+    plots = scatter_plots(Outcomes(true + np.arange(5), true, "values", [], "", columns="abcde"))
+
+    assert [title[-3:] for title in plots] == [", a", ", b", ", c", ", d", ", e"]
+    assert [plot.error for plot in plots.values()] == pytest.approx(range(5))
+    assert all("random 600" in plot.note for plot in plots.values())

@@ -53,3 +53,11 @@ def test_only_what_means_something_is_drawn(predicted, true, titles):
     outcomes = Outcomes(predicted[:, None], true[:, None], "flags", [], "")
 
     assert [curves.title for curves in probability_curves(outcomes)] == titles
+
+
+def test_an_area_from_few_positives_says_how_few():
+    true = np.eye(3)[[0] * 20 + [1] * 20 + [2] * 2]
+
+    curves, _ = probability_curves(Outcomes(true, true, "classes", "abc", ""))
+
+    assert [text for _, text in curves.legend] == [*["AUC 1.000"] * 2, "AUC 1.000 (2 samples)"]

@@ -120,3 +120,15 @@ def test_a_run_does_not_need_the_plugin(cli, load, tmp_path):
     assert "report" not in [plugin["name"] for plugin in manifest["plugins"]]
     result = cli("check", "run", "--strict", "--disable-plugin", "report")
     assert (result.status, result.err) == (0, "")
+
+
+def test_the_plots_of_a_table_name_its_label_columns(load, tmp_path):
+    rows = np.c_[X, X[:, 0] * 2]
+    np.savetxt(tmp_path / "t.csv", rows, delimiter=",", header="x,price,area", comments="")
+    config = """[model] | epochs = 1 | loss = mse | [optimizer] | type = sgd
+    [train_set] | type = csv | path = t.csv | label = area, price
+    [x] | type = columns | unit = 2"""
+
+    load(config).fit(out=tmp_path / "run", quiet=True)
+
+    assert re.findall(r"against true, (\w+)", Page(tmp_path / "run").text) == ["area", "price"]
