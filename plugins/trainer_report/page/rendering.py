@@ -127,7 +127,7 @@ def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
 
 def _label_columns(run: Run, units: int) -> Sequence[str]:
     """Those of a table, where the only output has a unit for each of several."""
-    columns = run.model.data.preprocessing().fitted.get("labels", ())
+    columns = (run.model.data.preprocessing().fitted or {}).get("labels", ())
     return columns if len(run.model.blueprint.labels) == 1 and len(columns) == units > 1 else ()
 
 

@@ -189,7 +189,8 @@ def test_doubtful_classes_are_named_and_the_advice_settles_them(init, odd, usual
 @pytest.mark.parametrize(
     "classes",
     ["-1 0 1", "-2 -1 0 1 2", "4 6 8", "0 1 2 3 4 5 6 7 9", "known unknown", "none some all",
-     "+ - 0", "A AA B Baa", "A B AB O", "T F N", "C R Ruby", "a á e é", "かき がき", "1 2 3 4 7", "-6 -2 0 1 2"],
+     "+ - 0", "A AA B Baa", "A B AB O", "T F N", "C R Ruby", "a á e é", "かき がき",
+     "1 2 3 4 7", "-6 -2 0 1 2"],
 )  # fmt: skip
 def test_classes_that_are_meant_get_no_warning(init, classes):
     assert "warning" not in init(cycle(*classes.split()))
