@@ -114,7 +114,9 @@ class Cells:
                 texts, codes = encoded(texts)
             words = self._as_words(name, texts.to_pylist())
             if self.markers:
-                marked = np.isin(numbers.parse(texts, self.decimal or "point"), self.markers)
+                is_typed = self.table.typed_numbers(name) is not None
+                mark = "point" if is_typed else self.decimal or "point"
+                marked = np.isin(numbers.parse(texts, mark), self.markers)
                 words = ["" if gone else word for word, gone in zip(words, marked, strict=True)]
             places: dict[str, int] = {}
             merged = [places.setdefault(word, len(places)) for word in words]
@@ -164,7 +166,7 @@ class Cells:
 
     def _parse_spellings(self, name: str) -> tuple[Spellings, Numbers]:
         if name not in self._numbers:
-            spellings = self.table.spellings(name)
+            spellings = self.table.figures(name)
             values = numbers.parse(spellings.texts, self.decimal or "point")
             stray = np.isnan(values)
             if stray.any():
@@ -184,8 +186,8 @@ class Cells:
         if numbers.is_number(pa.array([cell]))[0]:
             return "It would be one with another decimal mark, which the key decimal sets."
         remedies = f"If it means no value, set {how_to_set('missing_values', cell[:60])}"
-        if self.table.separator:
-            return f"If its row is no sample, list the line in skip_lines. {remedies}"
+        if self.table.how_to_skip:
+            return f"If its row is no sample, set {self.table.how_to_skip(row)} {remedies}"
         return remedies
 
 

@@ -4,6 +4,8 @@ A time is what its own clock shows, so that the hour and the weekday are those t
 `14:00+02:00` in a text and 14:00 in a column of the zone Europe/Athens are both 14:00.
 """
 
+import re
+from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
@@ -11,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trainer_data.encoders.cells import Array, Cells
+from trainer_data.encoders.cells import Array, Cells, marker_numbers
 from trainer_data.encoders.date_spellings import AFTER_HOUR, DAY_AND_HOUR, DateOrder, Day, read_day
 from trainer_data.readers.columns import Spellings
 from trainer_data.readers.numbers import NO_VALUE
@@ -71,10 +73,28 @@ def find_order(cells: Cells, name: str, given: DateOrder | None) -> DateOrder | 
 
 def seconds(cells: Cells, name: str, order: DateOrder | None) -> Array:
     """As int64, with `NO_DATE` for a missing cell. Without an `order`, the cells must show it."""
-    if (plain := _plain_seconds(cells, name)) is not None:
-        return plain
-    written = _split(cells.table.spellings(name))
-    order = order or _shown_order(cells, name, written) or "day_first"
+    values = _plain_seconds(cells, name)
+    if values is None:
+        written = _split(cells.table.spellings(name))
+        order = order or _shown_order(cells, name, written) or "day_first"
+        values = _written_seconds(cells, name, written, order)
+    markers = marker_seconds(cells.table.missing_values, order)
+    return np.where(np.isin(values, markers), NO_DATE, values) if markers else values
+
+
+def marker_seconds(markers: Sequence[str], order: DateOrder | None) -> list[int]:
+    """The dates among `missing_values`. A number such as 2000 is none, unless it is a whole day."""
+    dates = [m for m in markers if re.fullmatch(r"\d{8}", m) or not marker_numbers([m])]
+    if not dates:
+        return []
+    written = _split(Spellings(pa.array(dates, pa.string())))
+    days = written.days_since_1970(order or "day_first")
+    swapped = written.days_since_1970("day_first" if order == "month_first" else "month_first")
+    values = np.where(np.isnan(days), swapped, days) * _SECONDS_A_DAY + written.clock
+    return [int(value) for value in values[~np.isnan(values)]]
+
+
+def _written_seconds(cells: Cells, name: str, written: _Written, order: DateOrder) -> Array:
     values = written.days_since_1970(order) * _SECONDS_A_DAY + written.clock
     if (broken := np.isnan(values) & written.filled).any():
         row = int(broken.argmax())
@@ -109,7 +129,7 @@ def _shown_order(cells: Cells, name: str, written: _Written) -> DateOrder | None
 def _plain_seconds(cells: Cells, name: str) -> Array | None:
     """The quick way, for typed columns and for ISO 8601 without a zone."""
     typed = cells.table.typed_times(name)
-    if typed is not None and not cells.table.missing_values:  # Those are found in its text.
+    if typed is not None:
         has_zone = pa.types.is_timestamp(typed.type) and typed.type.tz
         return _as_seconds(pc.local_timestamp(typed) if has_zone else typed)
     column = cells.table.spellings(name)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trainer.api import ColumnType, TableColumn, warn
+from trainer.api import CellForm, ColumnType, TableColumn, warn
 from trainer_data.encoders import dates
 from trainer_data.encoders.cells import NO_VALUE, Array, Cells
 from trainer_data.encoders.classes import UNKNOWN
@@ -60,6 +60,16 @@ def encode(cells: Cells, column: TypedColumn, kind: ColumnType, *, warns: bool) 
         words = np.array(["" if _is_missing(word) else word for word in distinct], object)
         return np.asarray(_as_rows(kind.encode(words, column.learnt))[codes])
     return _as_rows(kind.encode(_values(cells, column), column.learnt))
+
+
+def empty(cells: Cells, name: str, form: CellForm, date_order: DateOrder | None) -> Array:
+    """The cells that have no value, whatever is learnt of the column."""
+    if form == "dates":
+        return np.asarray(dates.seconds(cells, name, date_order) == dates.NO_DATE)
+    if form == "numbers":
+        return cells.empty(name, among_numbers=True)
+    distinct, codes = cells.words(name)
+    return np.array(list(map(_is_missing, distinct))).take(codes)
 
 
 def describe(column: TypedColumn, kind: ColumnType, input: str, places: range) -> TableColumn:

@@ -1,6 +1,7 @@
 """The forms in which a table's columns are held, so that a large file takes little memory."""
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,6 +65,33 @@ class PlainNumbers(NamedTuple):
 
 #: A column of a file that has no types.
 Written = Spellings | PlainNumbers
+
+
+#: Text with real numbers among it. A figure is spelt so that no decimal mark can change it.
+MIXED = pa.struct({"cell text": pa.string(), "cell figure": pa.string()})
+
+
+def mixed_column(values: Sequence[Any]) -> pa.Array:
+    """Values of several types as text, or as `MIXED` if some are fractions. `None` is missing."""
+    texts = pa.array([None if value is None else _as_text(value) for value in values], pa.string())
+    if not any(map(_is_fraction, values)):
+        return texts
+    figures = pa.array([_without_mark(v) if _is_fraction(v) else None for v in values], pa.string())
+    return pa.StructArray.from_arrays([texts, figures], fields=list(MIXED))
+
+
+def _as_text(value: Any) -> str:
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, float | np.floating | Decimal) and "." in _as_text(value)
+
+
+def _without_mark(fraction: Any) -> str:
+    """1.5 is `15e-1`."""
+    is_negative, digits, exponent = Decimal(str(fraction)).as_tuple()
+    return f"{'-' if is_negative else ''}{''.join(map(str, digits))}e{exponent}"
 
 
 def cells_at(column: Written, rows: Sequence[int]) -> Text:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from trainer.api import DataError
+from trainer_data.readers.columns import mixed_column
 from trainer_data.readers.names import column_key
 
 
@@ -75,7 +76,7 @@ def _as_column(name: object, cells: Any) -> Any:
 
 
 def _as_array(column: Any) -> pa.Array:
-    """Values of mixed types become text, as in a CSV file."""
+    """Values of mixed types become text, as in a CSV file, but numbers keep their values."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     if hasattr(column, "to_arrow"):
@@ -95,7 +96,7 @@ def _is_mixed(values: Sequence[Any]) -> bool:
 
 
 def _as_text(values: Iterable[Any]) -> pa.Array:
-    return pa.array([None if _is_missing(value) else str(value) for value in values], pa.string())
+    return mixed_column([None if _is_missing(value) else value for value in values])
 
 
 def _is_missing(value: object) -> bool:

@@ -18,12 +18,22 @@ class TableFile(NamedTuple):
     skip_lines: tuple[range, ...] = ()
     #: Lines that are samples, whatever they look like.
     keep_lines: tuple[range, ...] = ()
+    #: Whether a setting must name it to reach its lines, as for any but the training file.
+    needs_naming: bool = False
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skip_lines)
 
     def keeps(self, line: int) -> bool:
         return any(line in lines for lines in self.keep_lines)
+
+    def item(self, lines: int | str) -> str:
+        """How `skip_lines` and `keep_lines` of the training set list these lines of this file."""
+        item = f"{self.path}:{lines}" if self.needs_naming else str(lines)
+        return f'"{item}"' if "," in item else item
+
+    def how_to_list(self, key: str, lines: int | str) -> str:
+        return how_to_set(key, self.item(lines))
 
 
 def how_to_set(key: str, value: object) -> str:

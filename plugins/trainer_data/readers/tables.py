@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -10,10 +11,11 @@ import pyarrow.compute as pc
 
 from trainer.api import DataError, listing, suggest, warn
 from trainer_data.readers import numbers, parquet
-from trainer_data.readers.columns import PlainNumbers, Spellings, Written
+from trainer_data.readers.columns import MIXED, PlainNumbers, Spellings, Written
 from trainer_data.readers.file_bytes import read_bytes
 from trainer_data.readers.json_lines import JsonLines
 from trainer_data.readers.names import column_key
+from trainer_data.readers.pandas_types import without_pandas_type
 from trainer_data.readers.sheets.delimited import DelimitedText
 from trainer_data.readers.sheets.extra_rows import ExtraRows
 from trainer_data.readers.sheets.workbook import Worksheet
@@ -33,22 +35,29 @@ class Table:
         separator: str | None = None,
         *,
         missing_values: Sequence[str] = (),
+        how_to_skip: Callable[[int | None], str] | None = None,
     ) -> None:
-        """`locate` gives the place of a row in the file, for a message.
+        """`locate` gives the place of a row in the file, for a message. If the file has lines,
+        `how_to_skip` gives the setting that leaves out a row, or a title for `None`.
 
         A cell that is spelt as one of `missing_values`, in any letter case, is empty text.
         """
         self.source, self.locate, self.separator = source, locate, separator
-        self.missing_values = missing_values
+        self.missing_values, self.how_to_skip = missing_values, how_to_skip
         if isinstance(content, pa.Table):
             self.rows: int = content.num_rows
-            content = list(zip(content.column_names, map(_decoded, content.columns), strict=True))
+            decoded = map(_decoded, map(without_pandas_type, content.schema, content.columns))
+            content = list(zip(content.column_names, decoded, strict=True))
         else:
             self.rows = content[0][1].rows
         if not self.rows:
             raise DataError(f"{source} has no rows.")
         named = [(" ".join(name.split()), column) for name, column in content]
         self._columns: dict[str, Any] = dict(named)
+        self._figures: dict[str, pa.ChunkedArray] = {}
+        for name, column in self._columns.items():
+            if isinstance(column, pa.ChunkedArray) and column.type == MIXED:
+                self._columns[name], self._figures[name] = column.flatten()
         self._uses = Counter(name for name, _ in named)
         self.names = [name for name in self._uses if name not in _INDEX_NAMES]
         self._by_key: dict[str, list[str]] = {}
@@ -68,8 +77,12 @@ class Table:
             hint = suggest(name, self.names) or (
                 f" Its header names: {listing(other[:40] for other in self.names)}."
             )
-            if self.separator and not suggest(name, self.names):
-                hint += " If those are not its columns, set separator, or skip_lines for a title."
+            if self.how_to_skip and not suggest(name, self.names):
+                other = "separator" if self.separator else "sheet"
+                hint += (
+                    f" If those are not its columns, set {other}, or for a title "
+                    f"{self.how_to_skip(None)}"
+                )
             raise DataError(f'{self.source} has no column "{name}".{hint}')
         if len(matches) > 1 or self._uses[matches[0]] > 1:
             raise DataError(f'{self.source} has more than one column "{name}". Rename one.')
@@ -115,14 +128,30 @@ class Table:
     def text(self, name: str) -> pa.ChunkedArray:
         return self.spellings(name).cells()
 
+    def as_given(self, name: str) -> list[str]:
+        """The cells of a column that names rows: none is missing, and no number has an exponent."""
+        cells: list[str] = self._unblanked(name).cells().to_pylist()
+        if pa.types.is_floating(self.type_of(name)) or pa.types.is_decimal(self.type_of(name)):
+            return [f"{Decimal(cell):f}" if "e" in cell.lower() else cell for cell in cells]
+        return cells
+
     def spellings(self, name: str) -> Spellings:
         """The column's text. Where the same cells recur, each is there once."""
+        texts, codes = self._unblanked(name)
+        return Spellings(self._blanked(texts), codes)
+
+    def figures(self, name: str) -> Spellings:
+        """The same, to be parsed: a real number among text is the same with any decimal mark."""
+        column = self.spellings(name)
+        if name not in self._figures:
+            return column
+        return Spellings(pc.coalesce(self._figures[name], column.texts))
+
+    def _unblanked(self, name: str) -> Spellings:
         column = self._columns[name]
         if isinstance(column, PlainNumbers):
-            column = column.spellings()
-        elif not isinstance(column, Spellings):
-            column = Spellings(self._as_text(name, column))
-        return Spellings(self._blanked(column.texts), column.codes)
+            return column.spellings()
+        return column if isinstance(column, Spellings) else Spellings(self._as_text(name, column))
 
     def _blanked(self, text: pa.ChunkedArray) -> pa.ChunkedArray:
         if not self.missing_values:
@@ -175,17 +204,24 @@ def _from_sheet(sheet: DelimitedText | Worksheet, file: TableFile, *, every_row:
     body = ExtraRows(sheet.read(), sheet.layout, sheet.lines, file)
     if not every_row:
         body.leave_out()
-    rows, names, markers = body.rows, sheet.layout.names, file.missing_values
+    rows, names = body.rows, sheet.layout.names
 
     @cache
-    def locate(row: int) -> str:
-        return f"{file.path}:{sheet.lines([int(rows[row])])[0]}"
+    def line(row: int) -> int:
+        return sheet.lines([int(rows[row])])[0]
 
     if isinstance(sheet, Worksheet):
-        typed = pa.Table.from_arrays(sheet.typed(rows.tolist()), names)
-        return Table(str(file.path), typed, locate, missing_values=markers)
-    columns = list(zip(names, body.columns, strict=True))
-    return Table(str(file.path), columns, locate, sheet.separator, missing_values=markers)
+        content, separator = pa.Table.from_arrays(sheet.typed(rows.tolist()), names), None
+    else:
+        content, separator = list(zip(names, body.columns, strict=True)), sheet.separator
+    return Table(
+        str(file.path),
+        content,
+        lambda row: f"{file.path}:{line(row)}",
+        separator,
+        missing_values=file.missing_values,
+        how_to_skip=lambda row: file.how_to_list("skip_lines", 1 if row is None else line(row)),
+    )
 
 
 def _is_blank(column: Any) -> bool:

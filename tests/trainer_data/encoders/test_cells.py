@@ -99,3 +99,15 @@ def test_the_mark_that_was_found_is_known(written, mark):
 def test_points_that_look_like_thousands_get_a_warning_among_commas(written):
     with pytest.warns(TrainerWarning, match='"1.007" .* may mean thousands'):
         cells_of(x=written)
+
+
+@pytest.mark.parametrize(("doubtful", "other"), [("1.007", "0.5"), ("1,007", "0,5")])
+def test_thousands_are_named_though_another_column_shows_the_mark(doubtful, other):
+    with pytest.warns(TrainerWarning, match=f't.csv:3: "{doubtful}" .* may mean thousands'):
+        assert cells_of(a=[other] * 2, x=["900", doubtful]).numbers("x").tolist() == [900, 1.007]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("third", ["2.5", "1500"])
+def test_a_column_that_shows_it_has_no_thousands_is_not_named(third):
+    assert cells_of(a=["0.5"] * 3, x=["900", "1.007", third]).decimal == "point"

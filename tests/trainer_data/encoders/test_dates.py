@@ -122,3 +122,17 @@ def test_what_is_no_date_is_named(text):
 )
 def test_dates_are_told_from_other_text(texts, dates):
     assert holds_dates(column(*texts), "when") == dates
+
+
+@pytest.mark.parametrize("marker", ["1900-01-31", "1/31/1900", "1900-01-31 00:00:00", "19000131"])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [datetime(1900, 1, 31), datetime(2000, 1, 1)],
+        [date(1900, 1, 31), date(2000, 1, 1)],
+        ["31.01.1900", "01.01.2000"],
+    ],
+)
+def test_markers_match_dates_by_value(marker, values):
+    table = Table("t", pa.table({"when": values}), str, missing_values=[marker, "2000", "gone"])
+    assert seconds(Cells(table, [], None), "when", None).tolist() == since_1970("NaT", "2000-01-01")

@@ -89,3 +89,19 @@ def test_parts_that_are_not_one_table_are_refused():
     Path("t/_delta_log").mkdir()
     with pytest.raises(DataError, match="Delta table"):
         columns_of("t")
+
+
+def test_json_times_stay_as_they_are_written():
+    time = "2024-01-01T14:00:00+02:00"
+    Path("t.jsonl").write_text(f'{{"x": 1, "at": "{time}", "job": {{"end": "{time}"}}}}\n')
+    assert list(columns_of("t.jsonl").items()) == [
+        ("x", ["1"]),
+        ("at", [time]),
+        ("job.end", [time]),
+    ]
+
+
+@pytest.mark.parametrize("number", [2**63 + 1, 10**25 + 1, -(2**63) - 1])
+def test_json_integers_keep_every_digit(number):
+    Path("t.jsonl").write_text(f'{{"user": {{"id": {number}}}}}\n{{"user": {{"id": 7}}}}\n')
+    assert columns_of("t.jsonl") == {"user.id": [str(number), "7"]}

@@ -20,7 +20,8 @@ from trainer_data.readers.columns import PlainNumbers, Spellings, Written, encod
 from trainer_data.readers.file_bytes import as_utf8, open_again
 from trainer_data.readers.numbers import Text
 from trainer_data.readers.sheets import dialect
-from trainer_data.readers.sheets.layout import ROWS_LOOKED_AT, Layout, Row
+from trainer_data.readers.sheets.layout import Layout, Row
+from trainer_data.readers.sheets.preamble import first_rows
 from trainer_data.readers.table_file import TableFile
 
 _BLOCK_BYTES_PER_COLUMN = 2**16
@@ -45,7 +46,7 @@ class DelimitedText:
         text, self.separator = dialect.normalized(as_utf8(content, file), file)
         self._is_large = len(text) > _KEPT_BYTES
         self._text = None if self._is_large and file.path.is_file() and text == content else text
-        self.layout = Layout(list(islice(self._rows(), ROWS_LOOKED_AT)), file)
+        self.layout = Layout(first_rows(self._rows(), file, warns=True), file)
         header_lines = text[:_BYTES_LOOKED_AT].splitlines(True)[: self.layout.lines_before_data]
         self._has_quotes = text.rfind(b'"') >= sum(map(len, header_lines))
         self._version = self._version_of_file()
@@ -81,8 +82,8 @@ class DelimitedText:
 
     def lines(self, rows: Sequence[int]) -> list[int]:
         """Where these rows start."""
-        wanted, first_rows = set(rows), islice(self._data_rows(), max(rows, default=-1) + 1)
-        found = {index: row.line for index, row in enumerate(first_rows) if index in wanted}
+        wanted, some = set(rows), islice(self._data_rows(), max(rows, default=-1) + 1)
+        found = {index: row.line for index, row in enumerate(some) if index in wanted}
         return [found[row] for row in rows]
 
     def _read_text(self, places: Sequence[int]) -> dict[int, Spellings]:

@@ -5,18 +5,18 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import dropwhile, islice
 from typing import IO
 
 from trainer.api import DataError
 from trainer_data.readers.sheets.layout import (
-    ROWS_LOOKED_AT,
     Row,
     commonest,
     holds_number,
     skip_short_titles,
     skip_titles,
 )
+from trainer_data.readers.sheets.preamble import ROWS_LOOKED_AT, first_rows
 from trainer_data.readers.table_file import TableFile
 
 #: Commas come last, since they also stand inside cells: `Weight, kg;1,5`.
@@ -67,14 +67,16 @@ def normalized(content: bytes, file: TableFile) -> tuple[bytes, str]:
 
 
 def _first_rows(content: bytes, separator: str, file: TableFile) -> list[Row]:
-    return list(islice(split(io.BytesIO(content), separator, file), ROWS_LOOKED_AT))
+    return first_rows(split(io.BytesIO(content), separator, file), file)
 
 
 def _regularity(content: bytes, separator: str, file: TableFile) -> float:
     """How many of the first rows it splits into as many cells as the header."""
-    first_rows = _first_rows(content, separator, file)
-    rows = skip_short_titles(first_rows)
-    if len(rows) < len(first_rows) and re.fullmatch(r"[-+]?\d+,\d+", separator.join(rows[0].cells)):
+    with_titles = _first_rows(content, separator, file)
+    rows = skip_short_titles(with_titles)
+    if len(rows) < len(with_titles) and re.fullmatch(
+        r"[-+]?\d+,\d+", separator.join(rows[0].cells)
+    ):
         return 0  # One column with decimal commas, whose header is no title.
     widths = [len(row.cells) for row in skip_titles(rows)]
     if not widths or widths[0] == 1:
@@ -88,7 +90,8 @@ def _regularity(content: bytes, separator: str, file: TableFile) -> float:
 def _has_quoted_rows(content: bytes, file: TableFile) -> bool:
     """A spreadsheet that took each line for one cell saves it in quotes."""
     start = content[:_BYTES_LOOKED_AT].removeprefix(codecs.BOM_UTF8)
-    lines = [line for line in start.splitlines()[:ROWS_LOOKED_AT] if line.strip()]
+    uncommented = dropwhile(lambda line: line.startswith((b"# ", b'"# ')), start.splitlines())
+    lines = [line for line in islice(uncommented, ROWS_LOOKED_AT) if line.strip()]
     if not lines or not all(map(_QUOTED_LINE.fullmatch, lines[len(lines) // 2 :])):
         return False
     inner = _unquoted(b"\n".join(lines))

@@ -15,7 +15,7 @@ from trainer_data.readers.columns import Spellings, Written, cells_at
 from trainer_data.readers.numbers import Array
 from trainer_data.readers.sheets import totals
 from trainer_data.readers.sheets.layout import MOST_NOTES, Layout, holds_number, is_word
-from trainer_data.readers.table_file import TableFile, how_to_set
+from trainer_data.readers.table_file import TableFile
 
 _MOST_HEADER_ROWS = 4
 
@@ -38,8 +38,12 @@ class ExtraRows:
             self._drop(self._header_rows(), "a further row of the header")
         self._drop(self._notes(), "a note below the table")
         found = totals.find_totals(self.columns, self._layout.numeric, len(self.rows))
-        self._drop(found, "a total of other rows")
-        self._name_doubtful_total()
+        if found.stray is not None:
+            self._name_doubtful(found.stray, "stands below the total, but is no statistic of the")
+        self._drop(found.rows, "a total or a statistic of other rows")
+        last = len(self.rows) - 1
+        if last > 1 and any(self._layout.numeric) and totals.is_called_total(self.columns, last):
+            self._name_doubtful(last, "is named like a total, but is not the sum of the")
 
     def _drop(self, rows: Sequence[int], what: str) -> None:
         if not rows or len(rows) == len(self.rows):
@@ -52,7 +56,8 @@ class ExtraRows:
         likewise = f" Other such lines: {listing(others, 8)}." if others else ""
         warn(
             f"{self._file.path}:{first}: line {first} is {what}, and is left out.{likewise} To say "
-            f"so, list it in skip_lines. If it is a sample, set {how_to_set('keep_lines', first)}"
+            f"so, list {self._file.item(first)} in skip_lines. If it is a sample, set "
+            f"{self._file.how_to_list('keep_lines', first)}"
         )
         kept = np.delete(np.arange(len(self.rows)), list(dropped))
         self.columns, self.rows = [column.take(kept) for column in self.columns], self.rows[kept]
@@ -108,20 +113,22 @@ class ExtraRows:
         return not same[_MOST_HEADER_ROWS:].any()
 
     def _notes(self) -> list[int]:
-        last, found = len(self.rows) - 1, []
+        """From the first that reads like one, since its further lines may read like anything."""
+        last, layout = len(self.rows) - 1, self._layout
+        first = last + 1
         for row in range(last, max(last - MOST_NOTES, 0), -1):
-            if not self._layout.is_note(self._cells(row)):
+            cells = self._cells(row)
+            if layout.is_note(cells):
+                first = row
+            elif not layout.is_lone_text(cells):
                 break
-            found.append(row)
-        return found[::-1]
+        return list(range(first, last + 1))
 
-    def _name_doubtful_total(self) -> None:
-        last = len(self.rows) - 1
-        if last > 1 and any(self._layout.numeric) and totals.is_called_total(self.columns, last):
-            (line,) = self._lines([int(self.rows[last])])
-            if not self._file.keeps(line):
-                warn(
-                    f"{self._file.path}:{line}: line {line} is named like a total, but is not the "
-                    "sum of the other rows, so it is a sample. To say so, list it in keep_lines. "
-                    f"If it is none, set {how_to_set('skip_lines', line)}"
-                )
+    def _name_doubtful(self, row: int, doubt: str) -> None:
+        file, (line,) = self._file, self._lines([int(self.rows[row])])
+        if not file.keeps(line):
+            warn(
+                f"{file.path}:{line}: line {line} {doubt} other rows, so it is a sample. To say "
+                f"so, list {file.item(line)} in keep_lines. If it is none, set "
+                f"{file.how_to_list('skip_lines', line)}"
+            )

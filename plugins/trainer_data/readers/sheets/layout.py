@@ -12,11 +12,16 @@ from trainer.api import DataError, warn
 from trainer_data.readers.numbers import NO_VALUE, is_number
 from trainer_data.readers.table_file import TableFile, how_to_set
 
-ROWS_LOOKED_AT = 50
 MOST_NOTES = 30
 _NO_VALUE = frozenset(NO_VALUE)
+_COLONS = ":\N{FULLWIDTH COLON}"
 #: How a remark starts: with a footnote's sign, or as `Source: ...` does.
-_REMARK = re.compile(r"[#*†©(\[]\s*\w.* |[^\W\d][\w ]*:(\s|$)")
+_REMARK = re.compile(
+    rf"[#*†©(\[]\s*\w.* |[※\N{{FULLWIDTH LEFT PARENTHESIS}}]|[^\W\d][\w .()]*[{_COLONS}]"
+)
+_FEWEST_WORDS_IN_A_SENTENCE = 3
+#: For scripts that have no spaces.
+_FEWEST_LETTERS_IN_A_SENTENCE = 12
 
 
 class Row(NamedTuple):
@@ -37,7 +42,6 @@ class Layout:
         if not rows:
             raise DataError(f"{file.path} is empty.")
         self._file = file
-        rows = _skip_comments(rows)
         rows = skip_titles(rows) if file.header else rows
         self._first, body = rows[0], rows[1:] if file.header else rows
         if not body:
@@ -48,8 +52,10 @@ class Layout:
         self.names = self._names(body)
         #: Whether each column holds numbers, as far as these rows show.
         self.numeric = numeric_columns(body, len(self.names))
-        usually_filled = commonest(sum(bool(cell.strip()) for cell in row.cells) for row in body)
+        usually_filled = commonest(len(_filled(row.cells)) for row in body)
         self._most_in_a_note = min(len(self.names) // 2, usually_filled - 1)
+        #: The rows that show what a sample's cells look like.
+        self._samples = [row.cells for row in body if len(_filled(row.cells)) >= usually_filled]
         self._warned = False
 
     def fitted(self, rows: Iterable[Row]) -> Iterator[list[str]]:
@@ -69,19 +75,40 @@ class Layout:
             warn(
                 f'{self._file.path}:{notes[0].line}: "{notes[0].cells[0][:60]}" and any lines '
                 "after it are left out, as notes below the table. To say so, set "
-                f"{how_to_set('skip_lines', f'{notes[0].line}-')}"
+                f"{self._file.how_to_list('skip_lines', f'{notes[0].line}-')}"
             )
 
     def is_note(self, cells: Sequence[str]) -> bool:
         """Whether a row at the end is a remark, and not a sample that lacks some cells."""
-        filled = [cell.strip() for cell in cells if cell.strip()]
+        filled, first = _filled(cells), cells[0].strip()
         is_whole = len(cells) == len(self.names)
         if is_whole and len(filled) > self._most_in_a_note:
-            return False
-        first = cells[0].strip()
-        if _REMARK.match(first) or (self.numeric[0] and is_word(first)):
+            is_labelled = len(filled) == 2 and first.endswith(tuple(_COLONS))
+            return is_labelled and is_word(filled[1]) and self._is_remark(cells)
+        if self._is_remark(cells) or (self.numeric[0] and is_word(first)):
             return True
         return not is_whole and not any(map(holds_number, filled))
+
+    def is_lone_text(self, cells: Sequence[str]) -> bool:
+        """Whether it may be a line of a note, as well as a sample with nothing but a name."""
+        filled = _filled(cells)
+        return len(filled) <= self._most_in_a_note and all(map(is_word, filled))
+
+    def _is_remark(self, cells: Sequence[str]) -> bool:
+        """Whether its first text reads like one, and the samples' cells in that column do not."""
+        place, text = next((n, cell.strip()) for n, cell in enumerate(cells) if cell.strip())
+        usual = [row[place].strip() for row in self._samples if place < len(row)]
+        usual = [cell for cell in usual if cell != text]
+        if _REMARK.match(text):
+            return 2 * sum(bool(_REMARK.match(cell)) for cell in usual) <= len(usual)
+        words = len(text.split())
+        is_sentence = words >= _FEWEST_WORDS_IN_A_SENTENCE or (
+            len(text) >= _FEWEST_LETTERS_IN_A_SENTENCE and not re.search("[A-Za-z]", text)
+        )
+        is_longer = all(
+            len(text) > 2 * len(cell) or words > len(cell.split()) + 1 for cell in usual
+        )
+        return is_sentence and is_longer and self.is_lone_text(cells)
 
     def _names(self, body: Sequence[Row]) -> list[str]:
         cells = self._first.cells
@@ -136,7 +163,9 @@ class Layout:
             hints.append(f"If line {first.line} is a title, start it with #.")
             if count == len(self.names) + 1:
                 hints.append("If each row starts with its name, set row_names = true.")
-        hints.append(f"If the row is no sample, set {how_to_set('skip_lines', row.line)}")
+        hints.append(
+            f"If the row is no sample, set {self._file.how_to_list('skip_lines', row.line)}"
+        )
         return DataError(
             f"{self._file.path}:{row.line}: this row has {count} "
             f"{'cells' if count > 1 else 'cell'}, and the "
@@ -150,7 +179,7 @@ def skip_titles(rows: Sequence[Row]) -> Sequence[Row]:
     rows = skip_short_titles(rows)
     width = commonest(row.reach for row in rows)
     start = next((index for index, row in enumerate(rows) if row.reach >= width), 0)
-    return rows[start:] if start and _is_header(rows[start - 1], rows[start:]) else rows
+    return rows[start:] if start and is_header(rows[start - 1], rows[start:]) else rows
 
 
 def skip_short_titles(rows: Sequence[Row]) -> Sequence[Row]:
@@ -162,16 +191,7 @@ def skip_short_titles(rows: Sequence[Row]) -> Sequence[Row]:
     return rows
 
 
-def _skip_comments(rows: Sequence[Row]) -> Sequence[Row]:
-    """Without the first lines that start with `#` and have no row's shape. A column may be `#`."""
-    count, reach = commonest(len(row.cells) for row in rows), commonest(row.reach for row in rows)
-    for index, row in enumerate(rows):
-        if not row.cells[0].startswith("#") or len(row.cells) == count or row.reach == reach:
-            return rows[index:]
-    return rows
-
-
-def _is_header(above: Row, rows: Sequence[Row]) -> bool:
+def is_header(above: Row, rows: Sequence[Row]) -> bool:
     """Whether the first of `rows` has words over numbers, or is set off by an empty line."""
     first, *body = rows
     if not body:
@@ -192,6 +212,10 @@ def numeric_columns(rows: Sequence[Row], width: int) -> list[bool]:
     numbers = is_number(pa.array(cells, pa.string())).reshape(-1, width).sum(axis=0)
     values = [sum(cell.lower() not in _NO_VALUE for cell in cells[n::width]) for n in range(width)]
     return list((2 * numbers > values).tolist())
+
+
+def _filled(cells: Sequence[str]) -> list[str]:
+    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def holds_number(cell: str) -> bool:

@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from trainer.api import DataError, listing, require_extra, warn
-from trainer_data.readers.columns import Spellings, Written
+from trainer_data.readers.columns import Spellings, Written, mixed_column
 from trainer_data.readers.numbers import NO_VALUE
-from trainer_data.readers.sheets.layout import ROWS_LOOKED_AT, Layout, Row
+from trainer_data.readers.sheets.layout import Layout, Row
+from trainer_data.readers.sheets.preamble import first_rows
 from trainer_data.readers.table_file import TableFile, how_to_set
 
 
@@ -24,7 +25,7 @@ class Worksheet:
         self._values = [row[margin:] for row in values]
         rows = [Row(n, n, list(map(_as_text, row))) for n, row in enumerate(self._values, start=1)]
         rows = [row for row in rows if any(row.cells) and not file.skips(row.line)]
-        self.layout = Layout(rows[:ROWS_LOOKED_AT], file)
+        self.layout = Layout(first_rows(iter(rows), file, warns=True), file)
         self._rows = [row for row in rows if row.line > self.layout.lines_before_data]
 
     def read(self) -> list[Written]:
@@ -91,4 +92,4 @@ def _as_array(cells: Sequence[Any], absent: set[str]) -> pa.Array:
         return pa.array(times)
     if types and (types <= {int, float} or types in ({bool}, {date}, {datetime})):
         return pa.array(values, pa.float64() if float in types else None)
-    return pa.array(list(map(_as_text, cells)), pa.string())
+    return mixed_column([c if isinstance(c, float) else _as_text(c) for c in cells])

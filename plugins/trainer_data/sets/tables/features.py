@@ -52,9 +52,9 @@ def recall(
     """In any table, those that have been learnt."""
     forms = {table.find(feature.name): feature.form for feature in known}
     _refuse_other_columns(table, settings, forms, answers)
-    # A table with other separators than the training set's comes from another program.
+    # A text with other separators than the training set's comes from another program.
     separator, mark = fitted.get("decimal", (None, None))
-    usual = mark if separator == table.separator else None
+    usual = mark if table.separator in (separator, None) else None
     cells = Cells(table, _numeric([*forms, *answers], forms), settings.decimal, usual)
     return Features(cells, forms, {})
 

@@ -1,18 +1,19 @@
 """The keys that say where a table is, and how it is written."""
 
 import io
-import re
-import sys
+from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from trainer.api import DataError, DataSet, Field
-from trainer_data.readers.suffixes import JSON_LINES_SUFFIXES, WORKBOOK_SUFFIXES, has_suffix
+from trainer.api import Blueprint, DataError, DataSet, Field, warn
+from trainer_data.readers.sheets.line_lists import has_lines, parse_item
+from trainer_data.readers.suffixes import WORKBOOK_SUFFIXES, has_suffix
 from trainer_data.readers.table_file import TableFile
 
-#: The keys that hold for one file only.
+#: The keys that hold for one file only: that of their section, or the one that an item names.
 _LINE_KEYS = ("skip_lines", "keep_lines")
 
 
@@ -46,12 +47,12 @@ class FileOptions(DataSet):
     skip_lines: tuple[str, ...] = Field(
         (),
         description="Lines of this file that are not part of the table, such as `1-3, 82, 90-`. "
-        "No other file takes them over.",
+        "Those of another file follow its name: `new.csv:5`.",
     )
     keep_lines: tuple[str, ...] = Field(
         (),
         description="Lines of this file that are samples, though they look like totals, notes or "
-        "headers. `1-` is all of them.",
+        "headers. `1-` is all of them, and `new.csv:5` is a line of another file.",
     )
 
     def model_post_init(self, context: Any) -> None:
@@ -63,17 +64,15 @@ class FileOptions(DataSet):
     @classmethod
     def _are_lines(cls, items: tuple[str, ...]) -> tuple[str, ...]:
         for item in items:
-            _lines(item)
+            parse_item(item)
         return items
 
     @model_validator(mode="after")
     def _keys_suit_the_file(self) -> Self:
         if self.sheet and not (self.path and has_suffix(self.path, WORKBOOK_SUFFIXES)):
             raise ValueError("sheet needs an .xlsx file")
-        has_lines = self.path and not (
-            self.path.is_dir() or has_suffix(self.path, (".parquet", *JSON_LINES_SUFFIXES))
-        )
-        if not has_lines and (self.skip_lines or self.keep_lines or self.row_names):
+        files = [parse_item(item).file or self.path for item in self.skip_lines + self.keep_lines]
+        if not all(map(has_lines, [*files, self.path] if self.row_names else files)):
             raise ValueError("skip_lines, keep_lines and row_names need a CSV file or a workbook")
         return self
 
@@ -86,9 +85,12 @@ class FileOptions(DataSet):
             raise ValueError("not a known text encoding") from None
         return encoding
 
+    def is_at(self, path: Path) -> bool:
+        return bool(self.path and path.resolve() == self.path.resolve())
+
     def at(self, path: Path) -> Self:
-        is_same_file = self.path and path.resolve() == self.path.resolve()
-        lines = {} if is_same_file else dict.fromkeys(_LINE_KEYS, ())
+        named = {key: _with_names(getattr(self, key)) for key in _LINE_KEYS}
+        lines = {} if self.is_at(path) else named
         return super().at(path).model_copy(update=lines)
 
     @property
@@ -103,15 +105,53 @@ class FileOptions(DataSet):
             self.sheet,
             self.row_names,
             self.missing_values,
-            skip_lines=tuple(map(_lines, self.skip_lines)),
-            keep_lines=tuple(map(_lines, self.keep_lines)),
+            skip_lines=_lines_of(self.path, self.skip_lines),
+            keep_lines=_lines_of(self.path, self.keep_lines),
         )
 
+    def file_in(self, blueprint: Blueprint, *, is_given: bool) -> TableFile:
+        """With the lines that any of the config's sections lists under its name.
 
-def _lines(item: str) -> range:
-    if found := re.fullmatch(r"([1-9][0-9]*) *(-?) *([0-9]*)", item):
-        first, dash, last = found.groups()
-        end = int(last or first) if last or not dash else sys.maxsize
-        if end >= int(first) and (dash or not last):
-            return range(int(first), end + 1)
-    raise ValueError(f'"{item}" is neither a line, such as 82, nor lines, such as 1-3 or 90-')
+        A file `is_given` if it is named in a command or a call, and not by a section.
+        """
+        file, sections = self.file, _table_sections(blueprint)
+        training = sections.get("train_set")
+        is_training = training is not None and training.is_at(file.path)
+        lines = {key: getattr(file, key) for key in _LINE_KEYS}
+        for key in _LINE_KEYS:
+            for section in sections.values():
+                lines[key] += _lines_of(file.path, _with_names(getattr(section, key)))
+        for problem in _idle_items(file.path, blueprint, is_given=is_given):
+            warn(problem)
+        return file._replace(needs_naming=not is_training, **lines)
+
+
+def _table_sections(blueprint: Blueprint) -> dict[str, FileOptions]:
+    sections = blueprint.settings.data_sets.items()
+    return {name: section for name, section in sections if isinstance(section, FileOptions)}
+
+
+def _with_names(items: Sequence[str]) -> tuple[str, ...]:
+    return tuple(item for item in items if parse_item(item).file)
+
+
+def _lines_of(path: Path, items: Sequence[str]) -> tuple[range, ...]:
+    return tuple(i.lines for i in map(parse_item, items) if i.file is None or i.names(path))
+
+
+def _idle_items(path: Path, blueprint: Blueprint, *, is_given: bool) -> Iterator[str]:
+    """What was set for the file that the user has given, or for no file at all, and misses it."""
+    sections = _table_sections(blueprint)
+    paths = [path, *(section.path for section in sections.values() if section.path)]
+    for (name, section), key in product(sections.items(), _LINE_KEYS):
+        items = {text: parse_item(text) for text in getattr(section, key)}
+        is_own = name == "train_set" and section.is_at(path)
+        applies = any(item.names(path) if item.file else is_own for item in items.values())
+        is_override = blueprint.config.section(name).origin.locate(key).file.startswith("--set")
+        for text, item in items.items():
+            if item.file and not (item.file.exists() or any(map(item.names, paths))):
+                yield f"{key} = {text} does nothing, since no file of that name is read."
+            elif is_given and is_override and not applies:
+                owner, lines = item.file or f"the file of [{name}]", text.rpartition(":")[2]
+                advice = f" For that, write {path}:{lines}." if has_lines(path) else ""
+                yield f"{key} = {text} is for {owner}, and does not apply to {path}.{advice}"

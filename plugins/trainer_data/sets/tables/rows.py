@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from trainer.api import DataError, warn
+from trainer.api import CellForm, DataError, warn
+from trainer_data.encoders import typed
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
 from trainer_data.network.stored import TypedColumn
@@ -59,6 +60,10 @@ class Selection:
         """Where it `predicts`, no row is left out. With `types`, the model takes typed columns."""
         self.settings, self.labels, self._predicts = settings, labels, predicts
         has_policy = types is None or "missing" in settings.model_fields_set
+        self._is_typed = types is not None
+        self._date_orders = {
+            table.find(f.name): f.date_order for f in known or () if isinstance(f, TypedColumn)
+        }
         self._missing = settings.missing if has_policy else "keep"
         self._weight = _weight_column(table, settings, known, predicts=predicts)
         #: The columns that are read at a sample's label row.
@@ -111,7 +116,7 @@ class Selection:
             return [str(row + 1) for row in self.label_rows]
         if not (self._predicts and name and name in table):
             return ()
-        return list(table.text(table.find(name)).to_pylist())
+        return table.as_given(table.find(name))
 
     def _usable_starts(self, *, keeps_gaps: bool) -> Array:
         table = self.cells.table
@@ -122,9 +127,10 @@ class Selection:
         gaps, unlabelled = np.zeros((2, table.rows), bool)
         if not keeps_gaps:
             for name, form in self._forms.items():
-                gaps |= self._empty(name, among_numbers=form != "text")
+                gaps |= self._allowed(name, self._empty_features(name, form))
         for name in self._answers:
-            unlabelled |= self._empty(name, among_numbers=self.cells.holds_numbers(name))
+            empty = self.cells.empty(name, among_numbers=self.cells.holds_numbers(name))
+            unlabelled |= self._allowed(name, empty)
         if self._predicts:
             return starts
         gaps_before = np.concatenate([[0], gaps.cumsum()])
@@ -139,8 +145,14 @@ class Selection:
             warn(f"{first}: a value is missing. For that, {left_out} are left out.")
         return np.asarray(starts[usable])
 
-    def _empty(self, name: str, *, among_numbers: bool) -> Array:
-        empty = self.cells.empty(name, among_numbers=among_numbers)
+    def _empty_features(self, name: str, form: CellForm) -> Array:
+        if not self._is_typed:  # Among one-hot flags, `NA` is a category.
+            return self.cells.empty(name, among_numbers=form != "text")
+        order = self.settings.date_order or self._date_orders.get(name)
+        return typed.empty(self.cells, name, form, order)
+
+    def _allowed(self, name: str, empty: Array) -> Array:
+        """The column's empty cells, unless one of them stops the run."""
         if empty.any() and (self._missing == "error" or self._predicts):
             advice = "missing = mean" if self._predicts else "missing = mean or missing = drop"
             raise DataError(

@@ -16,9 +16,10 @@ Inputs = OneHotInput | TypedInputs
 
 
 def read(settings: TableOptions, request: DataRequest) -> Samples:
+    is_given = all(settings is not own for own in request.blueprint.settings.data_sets.values())
     settings = completed(settings, request)
     table = open_table(
-        settings.file,
+        settings.file_in(request.blueprint, is_given=is_given),
         decimals_as_text=_learnt_decimals_as_text(request),
         # A run that was stored without `tidy` has learnt from any totals, and resumes with them.
         every_row=bool(request.fitted and "tidy" not in request.fitted),
@@ -36,6 +37,8 @@ def table_columns(settings: TableOptions, request: DataRequest) -> list[TableCol
 
 
 def _with_markers(column: TableColumn, markers: Sequence[str]) -> TableColumn:
+    if column.form == "dates":  # They have theirs, which depend on their order of day and month.
+        return column
     if column.form != "text":
         return replace(column, markers=marker_numbers(markers))
     missing = dict.fromkeys(markers, column.ids.get("", column.unknown))

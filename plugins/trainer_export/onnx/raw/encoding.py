@@ -15,7 +15,7 @@ from trainer_export.common.names import Namespace
 from trainer_export.common.samples import input_ports, relayout
 from trainer_export.onnx.raw.metadata import describe
 from trainer_export.onnx.raw.spellings import with_variants
-from trainer_export.onnx.raw.table import DTYPES, RawTable
+from trainer_export.onnx.raw.table import DTYPES, NO_DATE, RawTable
 from trainer_export.onnx.runtime import TENSORS
 
 _ML_DOMAIN, _ML_OPSET = "ai.onnx.ml", 2
@@ -93,7 +93,7 @@ class _Encoder:
             if form == "numbers":
                 parts.append(self._numbers(list(run), markers))
             else:
-                parts += map(self._text if form == "text" else self._upright, run)
+                parts += map(self._text if form == "text" else self._dates, run)
         rows = self._op("Concat", *(self._op("Cast", p, to=dtype) for p in parts), axis=1)
         places = np.arange(own.spec.size)
         order = relayout([places.reshape(1, *own.shape)], [own], [exported])[0].ravel()
@@ -109,6 +109,13 @@ class _Encoder:
             missing = self._op("Or", missing, is_marker)
         fills = np.array([np.nan if c.fill is None else c.fill for c in columns], np.float32)
         return self._op("Where", missing, self._constant(fills), values)
+
+    def _dates(self, column: TableColumn) -> ir.Value:
+        seconds = self._upright(column)
+        for marker in column.markers:
+            is_marker = self._op("Equal", seconds, self._constant(np.int64(marker)))
+            seconds = self._op("Where", is_marker, self._constant(np.int64(NO_DATE)), seconds)
+        return seconds
 
     def _text(self, column: TableColumn) -> ir.Value:
         known = with_variants({"": column.unknown, **column.ids})

@@ -7,6 +7,8 @@ from trainer.api import Loss, TableColumn
 from trainer_export.onnx.raw.table import RawTable
 from trainer_export.onnx.runtime import COLUMNS, OUTPUTS
 
+_DATE_UNIT = "seconds from 1970-01-01 00:00 to the local clock time, without its UTC offset"
+
 
 def describe(table: RawTable) -> dict[str, str]:
     found = {COLUMNS: list(map(_column, table.columns.values())), OUTPUTS: _outputs(table)}
@@ -15,6 +17,8 @@ def describe(table: RawTable) -> dict[str, str]:
 
 def _column(column: TableColumn) -> dict[str, Any]:
     entry = {"name": column.name, "form": column.form}
+    if column.form == "dates":
+        return entry | {"unit": _DATE_UNIT}
     if column.form != "text":
         return entry
     no_category = column.unknown, column.ids.get("")

@@ -12,10 +12,9 @@ from trainer_export.common import samples
 from trainer_export.common.names import Namespace
 from trainer_export.common.samples import Array, Batch
 from trainer_export.onnx.raw.spellings import with_variants
-from trainer_export.onnx.raw.table import RawTable
+from trainer_export.onnx.raw.table import NO_DATE, RawTable
 
 _MADE_UP_ROWS = 16
-_NO_DATE = np.iinfo(np.int64).min
 #: Runtimes differ in how they divide negative numbers, and large ones.
 _FAR_DATES = np.array(["1900-03-01", "1969-12-31T23:59:59", "2400-02-29T12"], "datetime64[s]")
 
@@ -96,11 +95,11 @@ def _unusual_cells(column: TableColumn) -> Sequence[Any]:
 def _empty_cells(column: TableColumn) -> Sequence[Any]:
     if column.form == "text":
         return [""]
-    return [_NO_DATE if column.form == "dates" else np.nan]
+    return [NO_DATE if column.form == "dates" else np.nan]
 
 
 def _stand_ins_for_empty(column: TableColumn) -> Sequence[Any]:
-    return [np.inf, -np.inf, *column.markers] if column.form == "numbers" else []
+    return [np.inf, -np.inf, *column.markers] if column.form == "numbers" else column.markers
 
 
 def _scattered(cells: Array, odd: Sequence[Any], start: int) -> Array:

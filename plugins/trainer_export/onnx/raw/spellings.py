@@ -31,4 +31,5 @@ def _variants(word: str) -> Iterator[str]:
     yield from (case for case in cases if case.casefold() == word.casefold())
     yield unicodedata.normalize("NFD", word)
     if re.fullmatch(r"[-+]?[0-9]+", word):
-        yield f"{word}.0"  # As pandas has whole numbers in a column with gaps.
+        # As pandas has whole numbers in a column with gaps, and as spreadsheets format them.
+        yield from (word + zeros for zeros in (".0", ".00", ",0", ",00"))

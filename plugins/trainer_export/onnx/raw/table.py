@@ -8,6 +8,8 @@ from trainer_export.common.samples import input_ports
 
 #: What the file takes for each form, as NumPy names it.
 DTYPES = {"numbers": "float32", "text": "object", "dates": "int64"}
+#: A missing date: the lowest int64, which NumPy reads as NaT.
+NO_DATE = -(2**63)
 
 
 class RawTable:

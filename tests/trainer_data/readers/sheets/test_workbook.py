@@ -48,8 +48,8 @@ def test_a_report_is_read_with_its_types_and_without_its_trimmings():
 
 def test_a_number_among_text_is_never_taken_for_thousands():
     table = open_table(save(one=[["x", "y"], [1.125, 1], ["2,5", 2], ["3,5", 3]]))
-    with pytest.raises(DataError, match=r"t.xlsx:2: .* is not a number"):
-        Cells(table, ["x"], None).numbers("x")
+    assert Cells(table, ["x"], None).numbers("x").tolist() == [1.125, 2.5, 3.5]
+    assert table.text("x").to_pylist() == ["1.125", "2,5", "3,5"]
 
 
 def test_sheet_chooses_among_several():

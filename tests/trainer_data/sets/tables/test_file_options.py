@@ -1,3 +1,4 @@
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,8 @@ def test_the_lines_of_one_file_are_not_skipped_in_another(linear):
     ("keys", "message"),
     [
         *(({"skip_lines": lines}, "neither a line") for lines in ("0", "5-3", "-2", "2 3", "x")),
+        ({"skip_lines": ":5"}, "neither a line"),
+        ({"skip_lines": "new.jsonl:5"}, "need a CSV file or a workbook"),
         ({"sheet": "Sales"}, "needs an .xlsx file"),
         ({"path": Path("t.parquet"), "keep_lines": "2"}, "need a CSV file or a workbook"),
     ],
@@ -92,3 +95,31 @@ def test_the_lines_of_one_file_are_not_skipped_in_another(linear):
 def test_keys_that_could_do_nothing_are_refused(keys, message):
     with pytest.raises(ConfigError, match=message):
         Csv.parse({"path": Path("t.csv"), **keys})
+
+
+def test_the_lines_of_a_file_on_the_command_line_follow_its_name(linear, run):
+    Path("train.csv").write_text("x,y\n1,2\n3,4\n5,7\n")
+    Path("new.csv").write_text("x,y\n1,2\noops,4\n5,6\n")
+    linear(1, 1, "mse", type="csv", path="train.csv", label="y", skip_lines=2).fit(out="run")
+    predict = "predict", "run", "new.csv", "--output", "p.csv"
+    said = run(*predict, status=2)
+    assert "set skip_lines = new.csv:3," in said
+    assert "warning" not in said
+    said = run(*predict, "--set", "train_set.skip_lines=3", status=2)
+    assert "does not apply to new.csv. For that, write new.csv:3" in said
+    assert "does nothing" in run(*predict, "--set", "train_set.skip_lines=old.csv:3", status=2)
+    said = run(*predict, "--set", "train_set.skip_lines=2,new.csv:3")
+    assert "Wrote 2 predictions" in said
+    assert "warning" not in said
+
+
+def test_the_advice_for_a_validation_file_can_be_followed(linear):
+    Path("train.csv").write_text("x,y\n1,2\n3,4\n5,7\n")
+    Path("other.csv").write_text("x,y\n1,2\n3,4\nTotal,6\n")
+    keys = {"type": "csv", "path": "train.csv", "label": "y"}
+    more = "[valid_set]\ntype = csv\npath = other.csv\n"
+    with pytest.warns(TrainerWarning, match="other.csv:4 in skip_lines"):
+        linear(1, 1, "mse", more=more, **keys).data.for_training()
+    with warnings.catch_warnings(action="error"):
+        model = linear(1, 1, "mse", more=more, skip_lines="other.csv:3-", **keys)
+        assert list(map(len, model.data.for_training())) == [3, 1]

@@ -100,7 +100,8 @@ def test_typed_columns_with_an_ensemble(shuffled, odd_rows, tmp_path):
         "price": ("tensor(float)", ["batch"]),
     }
     columns = {column.pop("name"): column for column in metadata(path, "trainer.columns")}
-    assert columns["listed"] == {"form": "dates"}
+    assert columns["listed"]["form"] == "dates"
+    assert "local clock time" in columns["listed"]["unit"]
     assert columns["city"] == {"form": "text", "categories": ["Bern", "Oslo", "São Paulo", "rome"]}
 
 
@@ -144,6 +145,16 @@ def test_missing_values_are_missing(shuffled, frame, tmp_path):
     assert_agrees(model, path, pd.DataFrame({"size": [-999.9, 1], "city": ["Oslo", "refused"]}))
 
 
+def test_dates_are_local_clock_times_and_heed_markers(shuffled, tmp_path):
+    keys = "label = sold | features = listed | missing_values = 1900-01-01"
+    model = shuffled(TYPED.replace("label = sold", keys))
+    model.export(path := tmp_path / "raw.onnx", raw=True)
+    clock = np.array(["2021-03-01T23:30", "1900-01-01", "NaT"], "datetime64[s]")
+    (found,) = onnxruntime.InferenceSession(path).run(None, {"listed": clock.astype(np.int64)})
+    expected = model.predict({"listed": ["2021-03-01T23:30-08:00", "", ""]})
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
 def test_whole_numbers_as_ids_and_as_categories(shuffled, frame, tmp_path):
     head = "[model] | loss = mse | [train_set] | type = csv | path = t.csv | label = price"
     ids = shuffled(f"""
@@ -159,7 +170,7 @@ def test_whole_numbers_as_ids_and_as_categories(shuffled, frame, tmp_path):
         [rooms] | type = columns | unit = 1
     """)
     codes.export(path, raw=True)
-    assert_agrees(codes, path, pd.DataFrame({"rooms": ["3", "3.0", "9", ""]}))
+    assert_agrees(codes, path, pd.DataFrame({"rooms": ["3", "3.0", "1.00", "2,0", "9", ""]}))
 
 
 def test_columns_may_have_any_name(shuffled, frame, cli, tmp_path):

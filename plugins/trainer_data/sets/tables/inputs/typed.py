@@ -18,7 +18,7 @@ from trainer.api import (
     TableColumn,
     listing,
 )
-from trainer_data.encoders import typed
+from trainer_data.encoders import dates, typed
 from trainer_data.encoders.cells import Array
 from trainer_data.network.section import TableInput
 from trainer_data.network.stored import COLUMNS, TypedColumn, stored_columns
@@ -69,7 +69,12 @@ class TypedInputs:
     def table_columns(self, settings: TableOptions) -> Iterator[TableColumn]:
         for port, own in _columns_by_input(self._request.blueprint, self.known or ()):
             for column, places in _side_by_side(own):
-                yield typed.describe(column, self._types[column.type], port.name, places)
+                found = typed.describe(column, self._types[column.type], port.name, places)
+                if column.form == "dates":
+                    order = settings.date_order or column.date_order
+                    markers = dates.marker_seconds(settings.missing_values, order)
+                    found = replace(found, markers=markers)
+                yield found
 
     def _features(self, table: Table, settings: TableOptions, labels: Sequence[str]) -> list[str]:
         """Those that the sections name and, if one names none, all that the table offers."""

@@ -168,3 +168,34 @@ def test_predictions_carry_the_id_as_text(shop, typed, run):
     written = pd.read_csv("out.csv", dtype=str)
     assert list(written.columns) == ["key", "prediction"]
     assert list(written.key) == ["007", "'=1+1", "a,b"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("keys", ["", "decimal = comma"])
+def test_records_have_real_numbers_and_the_text_of_the_training_file(shop, typed, keys):
+    shop.to_csv("shop.csv", index=False, sep=";", decimal=",")
+    model = typed(keys)
+
+    def prices(*cells):
+        records = [{"price": cell, "town": "Oslo", "day": "2024-01-01"} for cell in cells]
+        return model.data.given(records, labelled=False)[:].inputs["row/number"][:, 0].tolist()
+
+    assert prices(1.5, "2,5", 1.125, np.float32(-0.25), 3) == [1.5, 2.5, 1.125, -0.25, 3]
+    assert prices("2.500") == [2500]
+
+
+@pytest.mark.parametrize(("column", "cell"), [("town", "NA"), ("day", "NaT"), ("day", "1/1/1900")])
+def test_drop_heeds_every_spelling_of_a_gap(shop, typed, column, cell):
+    rows = shop.dropna().astype(str)
+    rows.iloc[:7, rows.columns.get_loc(column)] = cell
+    rows.to_csv("shop.csv", index=False)
+    with pytest.warns(trainer.TrainerWarning, match="7 of 360 samples are left out"):
+        typed("missing = drop | missing_values = 1900-01-01").data.for_training()
+
+
+@pytest.mark.parametrize("ids", [["-200", "12345678901234", "0.0000001"], ["-200", "gone", "NA"]])
+def test_ids_come_out_as_they_were_given(shop, typed, run, ids):
+    typed("missing_values = -200, gone").fit(out="run", quiet=True)
+    shop[:3].assign(key=ids if "NA" in ids else list(map(float, ids))).to_parquet("new.parquet")
+    run("predict", "run", "new.parquet", "--output", "out.csv")
+    assert list(pd.read_csv("out.csv", dtype=str, na_filter=False).key) == ids
