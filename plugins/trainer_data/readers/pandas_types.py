@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from trainer.api import DataError
 
-_BRACKETS = {"left": "[)", "right": "(]", "both": "[]", "neither": "()"}
+_OPENING = {"left": "[", "both": "[", "right": "(", "neither": "("}
+_CLOSING = {"left": ")", "neither": ")", "right": "]", "both": "]"}
 
 
 def without_pandas_type(field: pa.Field, column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -38,7 +39,7 @@ def _extension(field: pa.Field) -> tuple[str, bytes]:
 
 def _intervals(bounds: pa.Array, keys: dict[str, Any]) -> pa.Array:
     """As pandas writes them to a CSV file."""
-    opening, closing = _BRACKETS[keys["closed"]]
+    opening, closing = _OPENING[keys["closed"]], _CLOSING[keys["closed"]]
     texts = [b and f"{opening}{b['left']}, {b['right']}{closing}" for b in bounds.to_pylist()]
     return pa.array(texts, pa.string())
 
