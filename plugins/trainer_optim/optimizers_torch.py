@@ -157,7 +157,8 @@ def _orthogonalized(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalized(matrix.T).T
     linear, cubic, quintic = _QUINTIC
-    x: Tensor = matrix.bfloat16()
+    # Most CPUs only emulate bfloat16, many times slower than they multiply float32.
+    x: Tensor = matrix.float() if matrix.is_cpu else matrix.bfloat16()
     x = x / x.norm().clamp(min=1e-7)
     for _ in range(_ITERATIONS):
         gram = x @ x.T

@@ -45,7 +45,8 @@ def take_steps(weights, steppers):
         (("block", "last"), ["first.weight", "conv.weight"]),
     ],
 )
-def test_it_is_pytorchs_muon_beside_adamw(build, adamw_layers, hidden):
+def test_it_is_pytorchs_muon_beside_adamw(build, adamw_layers, hidden, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "bfloat16", torch.Tensor.clone)  # On a CPU ours is float32.
     muon = Muon(
         learning_rate=0.1, momentum=0.8, weight_decay=0.2, beta1=0.7, adamw_layers=adamw_layers
     )
