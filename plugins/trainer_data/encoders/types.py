@@ -27,7 +27,7 @@ class _Binned(ColumnType):
     width: Count = Field(8, description="The length of a number's vector.")
 
     def embed_numbers(self, node: Node, learnt: Sequence[Any]) -> list[Node]:
-        bins = node.derive("bins", BinNumbers.name, [node], scales=learnt)
+        bins = _computed_once(node.derive("bins", BinNumbers.name, [node], scales=learnt))
         keys = {"columns": len(learnt), "width": self.width}
         return [bins, node.derive("embedding", EmbedBins.name, [bins], **keys)]
 
@@ -58,7 +58,8 @@ class Date(_Binned):
 
     def embed(self, node: Node, learnt: Sequence[Any]) -> Sequence[Node]:
         parts = node.derive("parts", Calendar.name, [node], origins=[d["origin"] for d in learnt])
-        return [parts, *self.embed_numbers(parts, [p for date in learnt for p in date["parts"]])]
+        numbers = self.embed_numbers(parts, [part for date in learnt for part in date["parts"]])
+        return [_computed_once(parts), *numbers]
 
 
 class Category(ColumnType):
@@ -83,3 +84,8 @@ class Category(ColumnType):
         return [
             node.derive("embedding", EmbedCategories.name, [node], sizes=sizes, width=self.width)
         ]
+
+
+def _computed_once(weightless: Node) -> Node:
+    """Without its section's marks, so that the members of an ensemble share its output."""
+    return weightless.replace(reparametrizations=())

@@ -1,4 +1,8 @@
-"""The layers that our column types make. Each takes its columns along the last axis."""
+"""The layers that our column types make. Each takes its columns along the last axis.
+
+An embedding's weight has a first axis of length 1. It is then no matrix to `muon`, which leaves it
+to AdamW, whichever types the table turns out to have.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +34,10 @@ class _ColumnLayer(PureLayer):
 
 
 class BinNumbers(_ColumnLayer):
-    """For each number: how far it is through each bin, its scaled value, and if it is missing."""
+    """For each number: how far it is through each bin, its scaled value, and if it is missing.
+
+    All of these are 0 at the column's median.
+    """
 
     name = "bin_numbers"
 
@@ -59,10 +66,10 @@ class EmbedBins(_ColumnLayer):
         return [inputs[0].with_axis(-1, self.columns * self.width)]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
-        return {"weight": (self.columns, inputs[0].shape[-1] // self.columns, self.width)}
+        return {"weight": (1, self.columns, inputs[0].shape[-1] // self.columns, self.width)}
 
     def build(self, inputs: Specs) -> nn.Module:
-        return embeddings_torch.EmbedBins(*self.weight_shapes(inputs)["weight"])
+        return embeddings_torch.EmbedBins(*self.weight_shapes(inputs)["weight"][1:])
 
     def flops(self, inputs: Specs, outputs: Specs) -> int:
         return 2 * inputs[0].size * self.width
@@ -80,7 +87,7 @@ class EmbedCategories(_ColumnLayer):
         return [TensorSpec([*inputs[0].shape[:-1], len(self.sizes) * self.width])]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
-        return {"weight": (sum(self.sizes), self.width)}
+        return {"weight": (1, sum(self.sizes), self.width)}
 
     def build(self, inputs: Specs) -> nn.Module:
         return embeddings_torch.EmbedCategories(self.sizes, self.width)

@@ -11,6 +11,10 @@ _DAY = 86_400
 _DAYS_BEFORE_1970 = 719_468
 _LAST_SECOND = 253_402_300_799  # Of the year 9999.
 _FAR = 1e18  # Its square is still a float32.
+#: Many bins move a vector at each update, so each counts for less than the scaled value.
+_BIN_HEIGHT = 0.5
+#: Vectors start short, so that a column adds little noise until it proves useful.
+_NUMBER_DEVIATION, _CATEGORY_DEVIATION = 0.1, 0.03
 
 
 class BinNumbers(nn.Module):
@@ -35,24 +39,30 @@ class BinNumbers(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         present = x.abs() < torch.inf
         x = torch.where(present, x, self.centre).clamp(-(_FAR**2), _FAR**2)
-        bins = ((x.unsqueeze(-1) - self.starts) * self.slopes).clamp(0, 1)
+        bins = (self._progress(x) - self._progress(self.centre)) * _BIN_HEIGHT
         scaled = ((x - self.centre) * self.factor).clamp(-_FAR, _FAR)
         clipped = scaled / (1 + (scaled / 3) ** 2).sqrt()
         return torch.cat(
             [bins, clipped.unsqueeze(-1), (~present).unsqueeze(-1).float()], -1
         ).flatten(-2)
 
+    def _progress(self, x: Tensor) -> Tensor:
+        return ((x.unsqueeze(-1) - self.starts) * self.slopes).clamp(0, 1)
+
 
 class EmbedBins(nn.Module):
     def __init__(self, columns: int, features: int, width: int) -> None:
         super().__init__()
-        weight = torch.randn(columns, features, width) / features**0.5
-        weight[:, -1] = 0  # A column that was never missing in training then counts as its median.
+        # Each starts as a line in the scaled value. A missing cell starts as the median, and stays
+        # so in a column that has none in training.
+        weight = torch.zeros(1, columns, features, width)
+        weight[0, :, -2] = torch.randn(columns, width) * _NUMBER_DEVIATION
         self.weight = nn.Parameter(weight)
 
     def forward(self, x: Tensor) -> Tensor:
-        columns, features, width = self.weight.shape
-        vectors = torch.bmm(x.reshape(-1, columns, features).transpose(0, 1), self.weight)
+        matrices = self.weight.squeeze(0)
+        columns, features, width = matrices.shape
+        vectors = torch.bmm(x.reshape(-1, columns, features).transpose(0, 1), matrices)
         return vectors.transpose(0, 1).reshape(-1, *x.shape[1:-1], columns * width)
 
 
@@ -65,14 +75,14 @@ class EmbedCategories(nn.Module):
         firsts = torch.tensor([0, *accumulate(sizes[:-1])])
         self.register_buffer("firsts", firsts, persistent=False)
         self.register_buffer("sizes", torch.tensor(sizes), persistent=False)
-        weight = torch.randn(sum(sizes), width) * 0.1
+        weight = torch.randn(sum(sizes), width) * _CATEGORY_DEVIATION
         weight[firsts] = weight[firsts + 1] = 0  # Training may never see a missing or unknown one.
-        self.weight = nn.Parameter(weight)
+        self.weight = nn.Parameter(weight.unsqueeze(0))
 
     def forward(self, ids: Tensor) -> Tensor:
         # An id that is out of range would reach into another column's vectors.
         ids = torch.where((ids >= 0) & (ids < self.sizes), ids, 1)
-        return functional.embedding(ids + self.firsts, self.weight).flatten(-2)
+        return functional.embedding(ids + self.firsts, self.weight.squeeze(0)).flatten(-2)
 
 
 class Calendar(nn.Module):

@@ -38,8 +38,6 @@ class Target:
     columns: Sequence[str]
     #: The samples of each class. Empty for regression.
     class_counts: Sequence[int] = ()
-    #: For regression, the label's skewness.
-    skew: float = 0.0
 
     @property
     def units(self) -> int:

@@ -13,7 +13,7 @@ from trainer_data.commands.survey.roles import (
     holds_text,
     padded_code,
 )
-from trainer_data.encoders.cells import Array, Cells
+from trainer_data.encoders.cells import Cells
 from trainer_data.sets.tables.class_names import FoundClasses
 from trainer_data.sets.tables.rows import Selection
 
@@ -52,16 +52,8 @@ def holds_classes(cells: Cells, name: str, task: str | None) -> bool:
 def as_targets(labels: Mapping[str, Values]) -> list[Target]:
     """Amounts alone share one output."""
     if not any(label.are_codes for label in labels.values()):
-        skew = max((_skew(label.numbers) for label in labels.values()), key=abs)
-        return [Target(list(labels), skew=skew)]
+        return [Target(list(labels))]
     return [
-        Target([name], np.bincount(numbers).tolist())
-        if are_classes
-        else Target([name], skew=_skew(numbers))
+        Target([name], np.bincount(numbers).tolist() if are_classes else ())
         for name, (numbers, are_classes) in labels.items()
     ]
-
-
-def _skew(values: Array) -> float:
-    centred = values - values.mean()
-    return float(np.mean((centred / centred.std()) ** 3)) if centred.std() else 0.0

@@ -1,0 +1,1 @@
+"""Compares the config that `trainer init` writes with gradient boosting, on real tables."""
