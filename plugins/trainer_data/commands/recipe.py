@@ -12,9 +12,11 @@ from trainer_data.commands.survey.results import Survey
 from trainer_data.encoders.types import Category, Date
 from trainer_data.network.embeddings import DATE_PARTS
 
-_RATE = 0.01
-#: The weight decay suits a table of about so many updates an epoch, and follows their number.
-_USUAL_UPDATES = 16
+_RATE = 0.007
+#: By the number of rows that a table stays under.
+_BATCH_SIZES = {8000: 128, 20_000: 256, 200_000: 512, math.inf: 1024}
+#: The epochs and the weight decay suit a table of about so many updates an epoch, and follow that.
+_USUAL_UPDATES = 32
 _MOST_MEMBERS = 6
 #: What the members may cost together, in vectors that a row is embedded to.
 _MEMBERS_BUDGET = 800
@@ -25,11 +27,11 @@ _COST_OF_LAYERS, _CATEGORIES_AS_A_VECTOR = 70, 250
 def settings(survey: Survey) -> Iterator[Part]:
     """The table's own keys, and the user's, are added to `train_set`."""
     split = _validation_split(survey.samples)
-    batch_size = 256 if survey.samples < 20_000 else 512 if survey.samples < 200_000 else 1024
+    batch_size = next(size for rows, size in _BATCH_SIZES.items() if survey.samples < rows)
     updates = math.ceil(survey.samples * (1 - split) / batch_size)
-    epochs = round(min(max(60 * (_USUAL_UPDATES / updates) ** 0.4, 6), 200))
+    epochs = round(min(max(40 * (_USUAL_UPDATES / updates) ** 0.5, 6), 200))
     yield Part("model", {"epochs": epochs, "batch_size": batch_size, **loss_key(survey.targets)})
-    decay = _rounded((0.3 if _has_classes(survey) else 0.15) * min(_USUAL_UPDATES / updates, 3))
+    decay = _rounded((0.5 if _has_classes(survey) else 0.15) * min(_USUAL_UPDATES / updates, 1.5))
     yield Part("optimizer", {"type": "muon", "learning_rate": _RATE, "weight_decay": decay})
     has_amounts = not all(target.class_counts for target in survey.targets)
     scaling = {"standardize": True} if has_amounts else {}

@@ -24,7 +24,7 @@ class _Binned(ColumnType):
     gives_way = True
 
     bins: int = Field(32, ge=1, le=1024, description="The most bins, each with as many rows.")
-    width: Count = Field(8, description="The length of a number's vector.")
+    width: Count = Field(4, description="The length of a number's vector.")
 
     def embed_numbers(self, node: Node, learnt: Sequence[Any]) -> list[Node]:
         bins = _computed_once(node.derive("bins", BinNumbers.name, [node], scales=learnt))

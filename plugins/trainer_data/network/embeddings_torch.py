@@ -11,10 +11,12 @@ _DAY = 86_400
 _DAYS_BEFORE_1970 = 719_468
 _LAST_SECOND = 253_402_300_799  # Of the year 9999.
 _FAR = 1e18  # Its square is still a float32.
+#: A scaled value never gets further from 0, so an outlier counts as a large value and no more.
+_SOFT_LIMIT = 1.5
 #: Many bins move a vector at each update, so each counts for less than the scaled value.
 _BIN_HEIGHT = 0.5
 #: Vectors start short, so that a column adds little noise until it proves useful.
-_NUMBER_DEVIATION, _CATEGORY_DEVIATION = 0.1, 0.03
+_NUMBER_DEVIATION, _CATEGORY_DEVIATION = 0.04, 0.03
 
 
 class BinNumbers(nn.Module):
@@ -41,7 +43,7 @@ class BinNumbers(nn.Module):
         x = torch.where(present, x, self.centre).clamp(-(_FAR**2), _FAR**2)
         bins = (self._progress(x) - self._progress(self.centre)) * _BIN_HEIGHT
         scaled = ((x - self.centre) * self.factor).clamp(-_FAR, _FAR)
-        clipped = scaled / (1 + (scaled / 3) ** 2).sqrt()
+        clipped = scaled / (1 + (scaled / _SOFT_LIMIT) ** 2).sqrt()
         return torch.cat(
             [bins, clipped.unsqueeze(-1), (~present).unsqueeze(-1).float()], -1
         ).flatten(-2)

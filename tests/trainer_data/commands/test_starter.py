@@ -116,7 +116,7 @@ def test_column_names_stay_text(run, config, name):
     write_table("my #1; data.csv", [f"ignored {name}", "x", name], rows)
     run("init", "my #1; data.csv", "--label", name, "--output", config)
     model = trainer.load(config, strict=True)
-    assert (model.classes, model.blueprint.settings.model.epochs) == (["a", "b"], 100)
+    assert (model.classes, model.blueprint.settings.model.epochs) == (["a", "b"], 200)
 
 
 @pytest.mark.parametrize(
