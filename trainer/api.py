@@ -52,7 +52,7 @@ from trainer.plan.costs import flops
 from trainer.plan.memory import plan_training
 from trainer.plugin.batches import Batch, Transform
 from trainer.plugin.columns import CellForm, ColumnType, TableColumn
-from trainer.plugin.data import Column, DataSet, Port, Samples, Stream
+from trainer.plugin.data import Chart, Column, DataSet, Port, Samples, Stream
 from trainer.plugin.discovery import discover
 from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
 from trainer.plugin.formats import ConfigFormat, ExportFormat, Extension, Translation, WeightFormat
@@ -96,6 +96,7 @@ __all__ = [
     "Body",
     "Callback",
     "CellForm",
+    "Chart",
     "Column",
     "ColumnType",
     "Command",

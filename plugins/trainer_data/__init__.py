@@ -5,6 +5,7 @@ from trainer_data.commands.arguments import Init, Predict
 from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.network import embeddings
 from trainer_data.network.section import Columns, TableInput, UnwireColumns
+from trainer_data.network.series import layers, sections
 from trainer_data.sets.kinds import Csv, Dir, Idx, Npy, Npz
 from trainer_data.sets.tables.checks import TableChecks
 
@@ -14,4 +15,5 @@ def trainer_components() -> list[type[Component]]:
     return [
         *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict),
         *(Number, Category, Date, Columns, UnwireColumns, TableInput, *embeddings.LAYERS),
+        *(*sections.SECTIONS, *layers.LAYERS),
     ]

@@ -11,12 +11,17 @@ from trainer_metrics.classification import (
     TopK,
 )
 from trainer_metrics.ranking import Auc, AveragePrecision
-from trainer_metrics.regression import R2, MeanAbsoluteError, RootMeanSquaredError
+from trainer_metrics.regression import (
+    R2,
+    MeanAbsoluteError,
+    MeanAbsoluteScaledError,
+    RootMeanSquaredError,
+)
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     return [
         *(Accuracy, TopK, MacroF1, Precision, Recall, Iou, Perplexity, Auc, AveragePrecision),
-        *(MeanAbsoluteError, RootMeanSquaredError, R2),
+        *(MeanAbsoluteError, MeanAbsoluteScaledError, RootMeanSquaredError, R2),
     ]

@@ -27,6 +27,14 @@ class MeanAbsoluteError(Metric):
         return sum_of_sample_means((predictions - labels).abs())
 
 
+class MeanAbsoluteScaledError(MeanAbsoluteError):
+    """For series: the mean absolute error, over that of the seasonal naive forecast in training."""
+
+    name = "mase"
+    gives_way = scaled = True
+    tasks = ("values",)
+
+
 class RootMeanSquaredError(Metric):
     """The root of the mean squared error over all values, in the labels' units."""
 

@@ -144,7 +144,8 @@ class Model:
         objective = Objective(blueprint, layers, heads, inputs, inlets(blueprint, learnt))
         tasks = statistics.find_tasks(feed, blueprint.labels) | dict(learnt.tasks)
         learnt = replace(learnt, tasks=tasks)
-        evaluator = Evaluator(blueprint, layers, objective, learnt, Penalties(blueprint, layers))
+        penalties = Penalties(blueprint, layers)
+        evaluator = Evaluator(blueprint, layers, objective, learnt, penalties, feed)
         with layers.blaming():
             return evaluator.compare(feed)
 

@@ -51,13 +51,29 @@ class Port:
 
 
 class Column(Protocol):
-    """One input or label of all samples: an array, or anything that loads rows on demand."""
+    """One input or label of all samples: an array, or anything that loads rows on demand.
+
+    With `repeatable = True`, it promises the same rows each time, so that a change is noticed.
+    """
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The number of samples, and then the shape of one."""
 
     def __getitem__(self, rows: NDArray[Any], /) -> NDArray[Any]: ...
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Lines over the same places, for a run's report. NaN leaves a place out."""
+
+    title: str
+    note: str
+    #: The name of each place, such as its date.
+    places: Sequence[str]
+    lines: Mapping[str, Sequence[float]]
+    #: By name, the lower and the upper edge of an area.
+    bands: Mapping[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -84,6 +100,14 @@ class Samples:
     weights: Column | None = None
     #: By output, the class names of those after the first.
     other_classes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: For `standardize`: the mean and the deviation of `columns`, if they are known already.
+    column_moments: tuple[NDArray[Any], NDArray[Any]] | None = None
+    #: By name, trivial predictions of the first label. The best replaces the mean as the baseline.
+    baselines: Mapping[str, Column] = field(default_factory=dict)
+    #: The size of a usual error of that label in each sample, for metrics that are `scaled`.
+    error_scales: Column | None = None
+    #: Is given the trained model's `predict`, and shows what that makes of these samples.
+    charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from trainer.graph.graph import Graph, Node
 from trainer.graph.layers import Layer
 from trainer.graph.specs import Specs
 from trainer.plugin.columns import ColumnType
+from trainer.plugin.data import DataSet
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -37,6 +38,10 @@ class Context(Protocol):
 
         Only the model's inputs and the shapes of weights may depend on it.
         """
+
+    @property
+    def train_set(self) -> DataSet | None:
+        """The keys of `[train_set]`, unless the config lacks it or they have a mistake."""
 
     def column_type(self, name: str) -> ColumnType:
         """The column type of that name, with the keys of its section."""

@@ -232,6 +232,7 @@ def _realize(config: Config, workspace: Workspace) -> tuple[Settings, dict[str, 
     settings = read_settings(config, workspace)
     workspace.graph_realizers = settings.graph_realizers
     workspace.column_types = settings.column_types
+    workspace.train_set = settings.data_sets.get("train_set")
     workspace.model_section = config.section("model").origin
     graphs = {"read": reading.graph_of(config.layers.values(), workspace.diagnostics)}
     graphs["assemble"] = stages.assemble(graphs["read"], workspace)

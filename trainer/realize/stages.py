@@ -18,6 +18,7 @@ from trainer.graph.specs import Specs
 from trainer.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from trainer.origin import Location, Origin
 from trainer.plugin.columns import ColumnType
+from trainer.plugin.data import DataSet
 from trainer.plugin.realizers import GraphRealizer, Realizer, Stage
 from trainer.realize import checking, reading
 from trainer.realize.rewriting import UnknownInputs, apply_realizer, mark_generated, next_realizer
@@ -164,6 +165,10 @@ class RealizerContext:
     def fitted(self) -> Mapping[str, Any] | None:
         self.workspace.needs_fitted = True
         return self.workspace.fitted
+
+    @property
+    def train_set(self) -> DataSet | None:
+        return self.workspace.train_set
 
     def column_type(self, name: str) -> ColumnType:
         kind = self.workspace.registry.get(ColumnType, name)

@@ -15,6 +15,7 @@ from trainer.graph.graph import Graph, Node
 from trainer.limits import MAX_NODES
 from trainer.origin import Origin
 from trainer.plugin.columns import ColumnType
+from trainer.plugin.data import DataSet
 from trainer.plugin.realizers import GraphRealizer, Stage
 from trainer.plugin.registry import Registry
 from trainer.realize.order import Pass
@@ -46,6 +47,7 @@ class Workspace:
     fitted: Mapping[str, Any] | None = None
     needs_fitted: bool = False
     column_types: Sequence[ColumnType] = ()
+    train_set: DataSet | None = None
     used: set[type[Component]] = field(default_factory=set)
     changes: list[Change] = field(default_factory=list)
     #: Nodes whose mistake has been reported. Nothing more is said about them.

@@ -16,16 +16,13 @@ from trainer.api import (
     listing,
     write_atomically,
 )
-from trainer_data.sets.kinds import Csv
 
 if TYPE_CHECKING:
-    from trainer_data.commands import predictions, starter
-    from trainer_data.commands.survey import folders, tables
+    from trainer_data.commands import drafts, predictions, rendering
 else:
     predictions = lazy_module("trainer_data.commands.predictions")
-    starter = lazy_module("trainer_data.commands.starter")
-    folders = lazy_module("trainer_data.commands.survey.folders")
-    tables = lazy_module("trainer_data.commands.survey.tables")
+    drafts = lazy_module("trainer_data.commands.drafts")
+    rendering = lazy_module("trainer_data.commands.rendering")
 
 
 class Predict(Command):
@@ -62,7 +59,7 @@ class Predict(Command):
 
 
 class Init(Command):
-    """Write a first config for a table, or for a folder with a subfolder of images per class."""
+    """Write a first config for a table, time series, or a folder of images for each class."""
 
     name = "init"
 
@@ -83,6 +80,12 @@ class Init(Command):
             help="by default, text and a few whole numbers are classes",
         )
         parser.add_argument(
+            "--forecast",
+            metavar="STEPS",
+            type=int,
+            help="predict that many steps after the end of each time series",
+        )
+        parser.add_argument(
             "--set",
             metavar="train_set.KEY=VALUE",
             action="append",
@@ -97,21 +100,14 @@ class Init(Command):
         file_format = registry.for_file(ConfigFormat, output)()
         if output.exists() and not args.force:
             raise ConfigError(f"{output} exists. Choose another --output, or add --force.")
-        holds_images = data.is_dir() and not Csv.reads(data)
-        if holds_images and (args.label or args.task == "regression"):
-            raise ConfigError(f"the subfolders of {data} are its classes. It takes no other label.")
+        keys = dict(args.set) | ({} if args.forecast is None else {"forecast": args.forecast})
         try:
-            if holds_images:
-                found = folders.survey_folder(data, dict(args.set))
-            else:
-                found = tables.survey_table(
-                    data, args.label or (), args.task, dict(args.set), registry
-                )
+            draft = drafts.draft_for(data, args.label or (), args.task, keys, registry)
         except OSError as error:
             raise DataError(f"cannot read {error.filename}: {error.strerror}.") from None
-        write_atomically(output, starter.render(found, output, file_format))
-        print(f"Wrote {output}: {starter.summarize(found)}.")
-        for finding in starter.findings(found):
+        write_atomically(output, rendering.render(draft, output, file_format))
+        print(f"Wrote {output}: {draft.summary}.")
+        for finding in draft.findings:
             print(finding)
         print(f"Next: trainer train {shlex.quote(str(output))}", file=sys.stderr)
 

@@ -14,6 +14,14 @@ class Part(NamedTuple):
     comment: str = ""
 
 
+class Draft(NamedTuple):
+    summary: str
+    #: What was decided, for the user to check.
+    findings: Sequence[str]
+    settings: Sequence[Part]
+    layers: Sequence[Part]
+
+
 def loss_key(targets: Sequence[Target]) -> dict[str, str]:
     """For `[model]`. Several outputs have a loss section each instead."""
     if len(targets) > 1:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,9 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from trainer.api import Loss, Node, Task, atomic_path, warn
+from trainer_data.network.series.sections import quantiles_of
 from trainer_data.sets.tables.options import TableOptions
+from trainer_data.timeline.order import TimedSamples
 
 if TYPE_CHECKING:
     from trainer.api import Model
@@ -42,9 +44,13 @@ class Predictions:
     sample_names: Sequence[str] = ()
     #: The title of the column with those.
     named_by: str = "sample"
+    #: Of a time series: the series and the time of each row of a table of predictions.
+    keys: Mapping[str, Array] = field(default_factory=dict)
+    #: Of a forecaster, whose second output they are.
+    quantiles: Sequence[float] = ()
 
     def __len__(self) -> int:
-        return len(self.outputs[0].values)
+        return len(next(iter(self.keys.values()), self.outputs[0].values))
 
 
 def predict(model: Model, path: Path) -> Predictions:
@@ -65,6 +71,8 @@ def predict(model: Model, path: Path) -> Predictions:
         )
         for port in blueprint.outputs
     ]
+    if isinstance(samples, TimedSamples):
+        return Predictions(outputs, keys=samples.keys, quantiles=quantiles_of(blueprint))
     tables = (s for s in blueprint.settings.data_sets.values() if isinstance(s, TableOptions))
     named_by = next((table.id for table in tables if table.id), None)
     if named_by and not samples.names:
@@ -91,13 +99,22 @@ def write_npz(predictions: Predictions, path: Path) -> None:
 
 def write_csv(predictions: Predictions, path: Path) -> None:
     columns: dict[str, Array] = {}
-    for output in predictions.outputs:
-        prefix = f"{output.name}/" if len(predictions.outputs) > 1 else ""
-        columns |= {prefix + name: values for name, values in _columns(output)}
+    outputs = [_by_row(output, len(predictions)) for output in predictions.outputs]
+    if predictions.quantiles:
+        edges = zip(
+            predictions.quantiles, outputs.pop().values.reshape(len(predictions), -1).T, strict=True
+        )
+        columns = {f"quantile_{quantile:g}": values for quantile, values in edges}
+    for output in reversed(outputs):
+        prefix = f"{output.name}/" if len(outputs) > 1 else ""
+        columns = {prefix + name: values for name, values in _columns(output)} | columns
+    keys = dict(predictions.keys)
     if predictions.sample_names:
-        (title,) = _as_cells([predictions.named_by])
+        keys[predictions.named_by] = np.array(predictions.sample_names, object)
+    for name, values in reversed(keys.items()):
+        (title,) = _as_cells([name])
         title = f"{title}/id" if title in columns else title
-        columns = {title: _as_cells(predictions.sample_names), **columns}
+        columns = {title: _as_cells(values) if values.dtype == object else values, **columns}
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         pyarrow.csv.write_csv(pa.table(columns), file)
 
@@ -107,6 +124,12 @@ WRITERS: Mapping[str, Callable[[Predictions, Path], None]] = {
     ".npy": write_npy,
     ".npz": write_npz,
 }
+
+
+def _by_row(output: Output, rows: int) -> Output:
+    """A forecast has a row for each step."""
+    is_by_sample = len(output.values) == rows
+    return output if is_by_sample else replace(output, values=output.values.reshape(rows, -1))
 
 
 def _columns(output: Output) -> Iterator[tuple[str, Array]]:
@@ -142,7 +165,7 @@ def _suffixes(count: int, names: Sequence[str] = ()) -> list[str]:
     return [f"_{name}" for name in (names if len(names) == count else range(count))]
 
 
-def _as_cells(texts: Sequence[str]) -> Array:
+def _as_cells(texts: Iterable[str]) -> Array:
     """An apostrophe keeps a spreadsheet from running what starts like a formula."""
     cells = [f"'{t}" if _FORMULA.match(t) and not _HARMLESS.fullmatch(t) else t for t in texts]
     return np.array(cells, object)

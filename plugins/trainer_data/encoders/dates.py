@@ -82,6 +82,14 @@ def seconds(cells: Cells, name: str, order: DateOrder | None) -> Array:
     return np.where(np.isin(values, markers), NO_DATE, values) if markers else values
 
 
+def times_of_day(cells: Cells, name: str) -> Array:
+    """Of a column such as `14:30`, in seconds. NaN where a cell is none."""
+    texts, codes = cells.table.spellings(name)
+    dated = pc.binary_join_element_wise("1970-01-01", texts.cast(pa.string()), " ")
+    has_time = Spellings(texts, codes).per_cell(np.asarray(pc.match_substring(texts, ":")))
+    return np.where(has_time, _split(Spellings(dated, codes)).clock, np.nan)
+
+
 def marker_seconds(markers: Sequence[str], order: DateOrder | None) -> list[int]:
     """The dates among `missing_values`. A number such as 2000 is none, unless it is a whole day."""
     dates = [m for m in markers if re.fullmatch(r"\d{8}", m) or not marker_numbers([m])]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from trainer.api import (
@@ -22,6 +22,8 @@ from trainer.api import (
     listing,
     suggest,
 )
+from trainer_data.network.series.keys import Rows, SeriesKeys, forecast_keys
+from trainer_data.network.series.sections import Calendar, History, refuse_inputs
 from trainer_data.network.stored import TypedColumn, stored_columns
 from trainer_data.readers.names import column_key
 
@@ -42,48 +44,76 @@ class Columns(Realizer):
     features: tuple[str, ...] = Field(
         (), description="The columns that it takes. By default, all the features of the table."
     )
+    rows: Rows | None = Field(
+        None,
+        description="In a forecaster, the steps that it gives a row for: the `window`, which is "
+        "the default, its `last` step, those `ahead`, or `both`. These two take `known` columns.",
+    )
 
     def realize(self, node: Node, context: Context) -> list[Node]:
-        if node.inputs:
-            key = "input_layers" if "input_layers" in node.origin.keys else "input_shape"
-            raise ConfigError(f"columns come from the table, so it takes no {key}.", key)
+        refuse_inputs(node)
+        features, steps = self._features(context), self._steps(context)
         if columns := stored_columns(context.fitted):
-            branches = list(self._branches(node, columns, context))
+            branches = list(_branches(node, _chosen(features, columns), columns, steps, context))
         else:
-            branches = [[node.derive("table", TableInput.name, [], features=list(self.features))]]
+            branches = [[node.derive("table", TableInput.name, [], features=features, **steps)]]
         nodes, ends = [each for branch in branches for each in branch], [b[-1] for b in branches]
         if len(ends) > 1:
             nodes.append(node.derive("concat", "concat", ends, axis=3))
         keys = {**node.properties, "unit": self.unit}
         return [*nodes, node.replace(type="fully_connected", inputs=nodes[-1:], properties=keys)]
 
-    def _branches(
-        self, node: Node, columns: Sequence[TypedColumn], context: Context
-    ) -> Iterator[list[Node]]:
-        by_type: dict[str, list[int]] = {}
-        for place in self._chosen(columns):
-            by_type.setdefault(columns[place].type, []).append(place)
-        for name, places in by_type.items():
-            own = [columns[place] for place in places]
-            keys = {"columns": places, "width": sum(c.width for c in own), "dtype": own[0].dtype}
-            source = node.derive(name, TableInput.name, [], **keys)
-            yield [source, *context.column_type(name).embed(source, [c.learnt for c in own])]
+    def _steps(self, context: Context) -> dict[str, tuple[int, int]]:
+        keys = context.train_set
+        if self.rows or (isinstance(keys, SeriesKeys) and keys.forecast):
+            return {"offsets": forecast_keys(context).offsets(self.rows or "window")}
+        return {}
 
-    def _chosen(self, columns: Sequence[TypedColumn]) -> list[int]:
-        names = [column.name for column in columns]
-        places = {column_key(name): place for place, name in enumerate(names)}
-        exact = {name: place for place, name in enumerate(names)}
-        whole = ",".join(self.features)  # A list splits a name such as `Weight, kg` in two.
-        wanted = [whole] if whole and column_key(whole) in places else self.features or names
-        for name in wanted:
-            if column_key(name) not in places:
-                hint = suggest(name, names) or f" It has: {listing(names)}."
-                raise ConfigError(f'the model has not learnt a column "{name}".{hint}', "features")
-        return sorted({exact.get(name, places[column_key(name)]) for name in wanted})
+    def _features(self, context: Context) -> Sequence[str]:
+        if self.rows not in ("ahead", "both"):
+            return self.features
+        known = forecast_keys(context).known
+        if not known:
+            raise ConfigError(f"rows = {self.rows} needs the key known in [train_set].", "rows")
+        for name in self.features:
+            if column_key(name) not in map(column_key, known):
+                message = f'"{name}" is not known ahead: known in [train_set] has {listing(known)}.'
+                raise ConfigError(message, "features")
+        return self.features or known
+
+
+def _branches(
+    node: Node,
+    chosen: Sequence[int],
+    columns: Sequence[TypedColumn],
+    steps: Mapping[str, tuple[int, int]],
+    context: Context,
+) -> Iterator[list[Node]]:
+    by_type: dict[str, list[int]] = {}
+    for place in chosen:
+        by_type.setdefault(columns[place].type, []).append(place)
+    for name, places in by_type.items():
+        own = [columns[place] for place in places]
+        keys = {"columns": places, "width": sum(c.width for c in own), "dtype": own[0].dtype}
+        source = node.derive(name, TableInput.name, [], **keys, **steps)
+        yield [source, *context.column_type(name).embed(source, [c.learnt for c in own])]
+
+
+def _chosen(features: Sequence[str], columns: Sequence[TypedColumn]) -> list[int]:
+    names = [column.name for column in columns]
+    places = {column_key(name): place for place, name in enumerate(names)}
+    exact = {name: place for place, name in enumerate(names)}
+    whole = ",".join(features)  # A list splits a name such as `Weight, kg` in two.
+    wanted = [whole] if whole and column_key(whole) in places else features or names
+    for name in wanted:
+        if column_key(name) not in places:
+            hint = suggest(name, names) or f" It has: {listing(names)}."
+            raise ConfigError(f'the model has not learnt a column "{name}".{hint}', "features")
+    return sorted({exact.get(name, places[column_key(name)]) for name in wanted})
 
 
 class UnwireColumns(GraphRealizer):
-    """A section of `type = columns` does not read the one above it."""
+    """A section of `type = columns`, `history` or `calendar` does not read the one above it."""
 
     name = "unwire_columns"
     stage = "assemble"
@@ -92,7 +122,8 @@ class UnwireColumns(GraphRealizer):
 
     def realize(self, graph: Graph, context: Context) -> Graph:
         def is_wired_by_default(node: Node) -> bool:
-            is_ours = node.type == Columns.macro and context.layer_class(node.type) is None
+            is_input = node.type in (Columns.macro, History.macro, Calendar.macro)
+            is_ours = is_input and context.layer_class(node.type) is None
             return is_ours and "input_layers" not in node.origin.keys
 
         return graph.with_nodes(
@@ -111,13 +142,18 @@ class TableInput(PureLayer, InputLayer):
     columns: tuple[int, ...] = Field((), description="Their places among the learnt columns.")
     width: Count = Field(1, description="The values that they fill.")
     dtype: str = Field("float32", description="The type of those.")
+    offsets: tuple[int, int] | None = Field(
+        None, description="In a forecaster, its first and last step after the origin."
+    )
 
     @property
     def takes_any_strides(self) -> bool:
         return True
 
     def sample_shape(self) -> tuple[int, ...]:
-        return (self.width,)
+        if self.offsets is None:
+            return (self.width,)
+        return (self.offsets[1] - self.offsets[0] + 1, self.width)
 
     def sample_dtype(self) -> str:
         return self.dtype
@@ -126,7 +162,7 @@ class TableInput(PureLayer, InputLayer):
         return True
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
-        return [TensorSpec([1, 1, self.width], self.dtype)]
+        return [TensorSpec([1, 1, *self.sample_shape()][-3:], self.dtype)]
 
     def forward(self, x: Tensor) -> Tensor:
         return x

@@ -5,15 +5,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from trainer.api import DataRequest, DataSet, Field, Samples, TableColumn, lazy_module
+from trainer_data.network.series.sections import takes_history
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES, TABLE_SUFFIXES, is_table
 from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from trainer_data.sets import array_samples, image_samples
+    from trainer_data.sets.forecasts import samples as forecast_samples
     from trainer_data.sets.tables import frames as frame_samples
     from trainer_data.sets.tables import samples as table_samples
 else:
     array_samples = lazy_module("trainer_data.sets.array_samples")
+    forecast_samples = lazy_module("trainer_data.sets.forecasts.samples")
     frame_samples = lazy_module("trainer_data.sets.tables.frames")
     image_samples = lazy_module("trainer_data.sets.image_samples")
     table_samples = lazy_module("trainer_data.sets.tables.samples")
@@ -28,13 +31,19 @@ class Csv(TableOptions):
     learns = True
 
     def read(self, request: DataRequest) -> Samples:
+        if takes_history(request.blueprint):
+            return forecast_samples.read(self, request)
         return table_samples.read(self, request)
 
     def read_frame(self, frame: Any, labels: Any, request: DataRequest) -> Samples | None:
+        if takes_history(request.blueprint):
+            return forecast_samples.read_frame(frame, labels, self, request)
         return frame_samples.read(frame, labels, self, request)
 
     def table_columns(self, request: DataRequest) -> Sequence[TableColumn]:
-        return table_samples.table_columns(self, request)
+        return (
+            () if takes_history(request.blueprint) else table_samples.table_columns(self, request)
+        )
 
     @classmethod
     def reads(cls, path: Path) -> bool:

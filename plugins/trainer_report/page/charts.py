@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Self
 from xml.etree.ElementTree import Element
 
+from trainer.api import Chart
 from trainer_report import svg
 from trainer_report.svg import Point
 
@@ -46,6 +48,15 @@ class _Axis:
         ticks = range(-(-first // step) * step, last + 1, step)
         margin = (last - first) / 50 or 1
         return cls(first - margin, last + margin, {tick: f"{tick:,}" for tick in ticks})
+
+    @classmethod
+    def of_places(cls, names: Sequence[str]) -> Self:
+        """With as many names as fit side by side, and none cut off at an edge."""
+        last = max(len(names) - 1, 1)
+        room = max(svg.text_width(name, 11) + 14 for name in names) / (_WIDTH - _LEFT - _RIGHT)
+        step = math.ceil(room * last)
+        ticks = range(step // 2, len(names) - step // 3, step)
+        return cls(0, last, {tick: names[tick] for tick in ticks})
 
     def share(self, value: float) -> float:
         value = math.log10(value) if self.logarithmic else value
@@ -100,6 +111,25 @@ def curves(label: str, series: Mapping[str, Sequence[Point]], kept_epoch: int | 
         plot.line(name, *((plot.x(epoch), plot.y(value)) for epoch, value in line))
         for point in line if len(line) <= _MOST_DOTS_ON_A_LINE else ():
             svg.add(plot.dot(name, point), "title", text=f"epoch {point[0]}: {point[1]:.4g}")
+    return svg.to_text(plot.root)
+
+
+def over_places(chart: Chart) -> str:
+    """The CSS classes of its lines count from `line0`."""
+    edges = [edge for band in chart.bands.values() for edge in band]
+    values = [x for line in (*chart.lines.values(), *edges) for x in line if math.isfinite(x)]
+    plot = _Plot(chart.title, 280, _Axis.of_places(chart.places), _Axis.around(values or [0]), "")
+
+    def stretches(line: Sequence[float]) -> list[list[Point]]:
+        groups = groupby(enumerate(line), lambda point: math.isfinite(point[1]))
+        return [[(plot.x(x), plot.y(y)) for x, y in group] for is_there, group in groups if is_there]
+
+    for lower, upper in chart.bands.values():
+        for bottom, top in zip(stretches(lower), stretches(upper), strict=False):
+            svg.add(plot.root, "polygon", "band", points=svg.points(*bottom, *reversed(top)))
+    for index, line in reversed(list(enumerate(chart.lines.values()))):
+        for points in stretches(line):
+            plot.line(f"line{index}", *points, points[-1])  # So that a lone point is a dot.
     return svg.to_text(plot.root)
 
 

@@ -12,6 +12,8 @@ class Headline(NamedTuple):
     value: float
     baseline: float | None = None
     falls_short: bool = False
+    #: By name, the data's own baselines, of which `baseline` is the best.
+    others: Mapping[str, float] | None = None
 
 
 def by_output(headlines: Iterable[Headline]) -> dict[str, list[Headline]]:
@@ -33,6 +35,12 @@ def of_history(figures: Sequence[Figure]) -> Iterator[Headline]:
 def of_validation(result: Mapping[str, float], metrics: Sequence[Metric]) -> Iterator[Headline]:
     """`result` is what `Run.evaluate` gives."""
     rising = {metric.name: metric.higher_is_better for metric in metrics}
+
+    def others(figure: str) -> dict[str, float]:
+        names = (n for n in result if n.endswith(f"_{figure}") and n not in rising)
+        found = {name.removesuffix(f"_{figure}").replace("_", " "): result[name] for name in names}
+        return {name: value for name, value in found.items() if name != "baseline"}
+
     for name, value in result.items():
         metric = name.rpartition("/")[2]
         is_metric = metric in rising and not name.startswith("baseline_")
@@ -40,4 +48,4 @@ def of_validation(result: Mapping[str, float], metrics: Sequence[Metric]) -> Ite
             baseline = result.get(f"baseline_{name}")
             sign = 1 if rising.get(metric) else -1
             falls_short = baseline is not None and not sign * value > sign * baseline
-            yield Headline(f"validation {name}", value, baseline, falls_short)
+            yield Headline(f"validation {name}", value, baseline, falls_short, others(name))

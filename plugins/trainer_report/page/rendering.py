@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import jinja2
 
-from trainer.api import Run
+from trainer.api import Chart, Run
 from trainer_report.page import charts, headlines
 from trainer_report.page.collecting import Collector
 from trainer_report.page.figures import Figure, figures_of
@@ -56,6 +56,7 @@ def render_report(run: Run, folder: Path, *, finished: bool) -> str:
         number=_format,
         fitted_apart=fitted_apart,
         curves=[_chart(figure, run.kept_epoch) for figure in figures if figure.lines],
+        data_charts=[(c, charts.over_places(c)) for c in _data_charts(run)] if finished else [],
         outputs=list(_outputs(run, collector, int(result["samples"]))) if result else [],
         graph=draw_graph(graph) if len(list(graph.walk())) <= MOST_DRAWN_NODES else None,
         config=(folder / "config.toml").read_text(encoding="utf-8"),
@@ -91,6 +92,13 @@ def _headlines(run: Run, figures: Sequence[Figure], result: Mapping[str, float])
         return recorded
     training = [headline for headline in recorded if headline.name == "training loss"]
     return [*training, *headlines.of_validation(result, run.model.blueprint.settings.metrics)]
+
+
+def _data_charts(run: Run) -> list[Chart]:
+    if run.model.data.charts is None:
+        return []
+    with run.trying_result(1):
+        return list(run.model.data.charts(run.model.predict))
 
 
 def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:

@@ -31,7 +31,7 @@ class TensorColumn:
     @property
     def repeatable(self) -> bool:
         """Rows that are made on demand may be augmented, and so differ each time."""
-        return isinstance(self.column, np.ndarray | Tensor)
+        return getattr(self.column, "repeatable", isinstance(self.column, np.ndarray | Tensor))
 
     def keep_on(self, device: torch.device) -> None:
         """Move the column to a GPU, if it takes a small part of the free memory there."""

@@ -11,6 +11,7 @@ from trainer.errors import DataError, listing, suggest
 from trainer.executor.data import columns
 from trainer.executor.data.columns import Array, TensorColumn
 from trainer.executor.data.padding import check_lengths, padded
+from trainer.executor.data.streams import StreamStart
 from trainer.executor.data.weighting import Weighting
 from trainer.plugin.batches import Batch
 from trainer.plugin.data import Column, Port, Samples
@@ -34,6 +35,9 @@ class Feed:
     weighting: Weighting | None = None
     #: For a stream, whose first samples these are: the pieces of each pass.
     stream: Callable[[int], Iterator[Batch]] | None = None
+    #: As in `Samples`.
+    baselines: Mapping[str, Column] = field(default_factory=dict)
+    error_scales: Column | None = None
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -55,6 +59,9 @@ class Feed:
     @property
     def is_weighted(self) -> bool:
         return bool(self.weights or self.weighting)
+
+    def values_of(self, column: Column) -> Tensor:
+        return torch.tensor(column[self.rows.cpu().numpy()], device=self.device).float()
 
     def only(self, rows: Array | Tensor) -> "Feed":
         return replace(self, rows=torch.as_tensor(rows, dtype=torch.int64), stream=None)
@@ -104,6 +111,8 @@ def make_feed(samples: Samples, blueprint: Blueprint, device: torch.device, labe
     if counts[0] == 0:
         raise DataError("there are no samples.")
     feed, weighting = Feed(inputs, labels, torch.arange(counts[0]), device), Weighting(blueprint)
+    if labelled and not isinstance(samples, StreamStart):
+        feed = replace(feed, baselines=samples.baselines, error_scales=samples.error_scales)
     if labelled and (sample_weights or weighting.is_needed):
         return replace(feed, sample_weights=sample_weights, weighting=weighting)
     return feed

@@ -1,7 +1,7 @@
 """A model's data: opened when it is needed, and read the way the training rows were."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from trainer.executor.data.streams import StreamStart, opened
 from trainer.executor.runtime.faults import blaming
 from trainer.origin import Origin
 from trainer.plugin.columns import TableColumn
-from trainer.plugin.data import DataRequest, DataSet, Port, Samples, Stream
+from trainer.plugin.data import Chart, DataRequest, DataSet, Port, Samples, Stream
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.preprocessing import Preprocessing
 
@@ -39,6 +39,8 @@ class Data:
         self._train_set = self._sets.get("train_set")
         #: `None` until training data has been seen.
         self.learnt = learnt
+        #: The `Samples.charts` of the last training data.
+        self.charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None
 
     @property
     def labelled_outputs(self) -> list[Port]:
@@ -70,7 +72,7 @@ class Data:
                 self._blueprint = self._blueprint.fitted_to(samples.fitted)
                 self._rebuild(self._blueprint)
                 self._rebuild = None
-            feed = self.feed(samples)
+            feed, self.charts = self.feed(samples), samples.charts
             train, valid = samples.split or self._split(feed)
         train_feed = feed if feed.stream else feed.only(train)
         if self.learnt is None:

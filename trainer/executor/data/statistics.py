@@ -123,7 +123,10 @@ def _input_moments(feed: Feed, port: Port, samples: Samples) -> Moments:
     if not samples.columns:
         return _listed(*_moments(((inlet(batch), None) for batch in batches), axis))
     width = len(samples.columns)
-    mean, deviation = _moments(((batch.reshape(-1, width), None) for batch in batches), -1)
+    if samples.column_moments:
+        mean, deviation = map(torch.tensor, samples.column_moments)
+    else:
+        mean, deviation = _moments(((batch.reshape(-1, width), None) for batch in batches), -1)
     flags = torch.tensor([kind == "flag" for kind in samples.columns])
     mean[flags], deviation[flags] = 0, 1
     if width == port.spec.shape[-1] and not port.channels_last:

@@ -46,7 +46,8 @@ class PrefixCache:
         specs = [graph.spec(ref) for ref in frontier]
         per_sample = sum(spec.size * getattr(torch, spec.dtype).itemsize for spec in specs)
         fits = per_sample * sum(map(len, feeds)) <= min(CACHE_LIMIT_BYTES, room)
-        repeatable = all(c.repeatable and not feed.stream for feed in feeds for c in feed.columns)
+        is_plain = not any(f.stream or f.baselines or f.error_scales is not None for f in feeds)
+        repeatable = is_plain and all(c.repeatable for feed in feeds for c in feed.columns)
         # The rest of the graph must not need the data itself, as a normalizing input layer would.
         rest = graph.needed_for(graph.outputs, frontier)
         if not (fits and repeatable) or any(port.ref.node in rest for port in blueprint.inputs):

@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 
 import torch
@@ -61,6 +61,7 @@ class Evaluator:
         objective: Objective,
         learnt: Preprocessing,
         penalties: Penalties,
+        example: Feed,
     ) -> None:
         self._blueprint, self._layers, self._objective = blueprint, layers, objective
         self._penalties, self._selection = penalties, objective.select(training=False)
@@ -69,6 +70,8 @@ class Evaluator:
         if guarantees.predicts_per_sample(graph):
             self._batch_size = memory.inference_batch(graph, settings.memory_budget, layers.on_cpu)
         self._means = {h: _mean_label(h, learnt) for h in objective.heads if h.term.predicts_label}
+        self._first = next(iter(self._means), None)
+        self._has_scales = example.error_scales is not None
         self.figures = dict(self._choose_figures(learnt.tasks))
 
     def run(
@@ -79,34 +82,47 @@ class Evaluator:
         with torch.no_grad(), self._layers.mode(training=False):
             parts = feed.in_order(self._batch_size)
             for part in islice(parts, processes.rank, None, processes.count):
-                self._add(part[:], tally)
+                self._add(part, tally, {})
                 if interrupted():
                     break
         return self._summarize(processes.gather_objects(tally))
 
     def compare(self, feed: Feed, watch: Watcher | None = None) -> dict[str, float]:
-        """The same in this process alone, with `baseline_FIGURE` where that is known."""
-        own, trivial = _Tally(), _Tally(forgiven=(TrainerError,))
+        """The same in this process alone, with `baseline_FIGURE` where that is known.
+
+        Of the data's own baselines that is the best one's, and each has `NAME_METRIC` too.
+        """
+        own, names = _Tally(), feed.baselines or ["baseline"]
+        trivial = {name: _Tally(forgiven=(TrainerError,)) for name in names}
         with torch.no_grad(), self._layers.mode(training=False):
             for part in feed.in_order(self._batch_size):
-                self._add(part[:], own, trivial, watch)
-        trivial.measured = Counter(dict(trivial.measured.items() & own.measured.items()))
-        baselines = self._summarize([trivial]) | {"samples": math.nan}
+                self._add(part, own, trivial, watch)
+        for tally in trivial.values():
+            tally.measured = Counter(dict(tally.measured.items() & own.measured.items()))
+        each = {name: self._summarize([tally]) for name, tally in trivial.items()}
+        best = min(each.values(), key=lambda figures: figures["loss"]) | {"samples": math.nan}
         if self._penalties.loss():  # They are in the model's loss, and are no error of prediction.
-            del baselines["loss"]
-        known = {f"baseline_{name}": x for name, x in baselines.items() if math.isfinite(x)}
-        return self._summarize([own]) | known
+            del best["loss"]
+        found = {f"baseline_{figure}": value for figure, value in best.items()}
+        found |= {f"{name}_{f}": each[name][f] for name in feed.baselines for f in self.figures}
+        return self._summarize([own]) | {name: x for name, x in found.items() if math.isfinite(x)}
 
     def _add(
-        self, batch: Batch, own: _Tally, trivial: _Tally | None = None, watch: Watcher | None = None
+        self,
+        part: Feed | Batch,
+        own: _Tally,
+        trivial: Mapping[str, _Tally],
+        watch: Watcher | None = None,
     ) -> None:
+        batch, (guesses, scales) = part[:], _yardsticks(part, trivial)
         own.samples += len(batch)
         all_values = self._objective.values(self._selection, batch)
         for head, values in zip(self._selection.heads, all_values, strict=True):
             predicted = head.predict(values) if head in self._means else None
             answers = [(own, float(head.mean(values, batch)), predicted)]
-            if trivial:
-                answers.append((trivial, *self._baseline(head, values, batch)))
+            for name, tally in trivial.items():
+                guess = guesses.get(name) if head is self._first else None
+                answers.append((tally, *self._baseline(head, values, batch, guess)))
             if watch and predicted is not None:
                 watch(head.name, *_counted_pair(head, predicted, batch))
             for tally, loss, answer in answers:
@@ -114,15 +130,20 @@ class Evaluator:
                 tally.sums[head.name] += loss * count
                 tally.counts[head.name] += count
                 if answer is not None:
-                    self._measure(head, *_counted_pair(head, answer, batch), tally)
+                    self._measure(head, *_counted_pair(head, answer, batch), tally, scaled=False)
+                if answer is not None and scales is not None and head is self._first:
+                    pair = _counted_pair(head, *_divided(head, answer, batch, scales))
+                    self._measure(head, *pair, tally, scaled=True)
 
     def _baseline(
-        self, head: Head, values: Sequence[Tensor], batch: Batch
+        self, head: Head, values: Sequence[Tensor], batch: Batch, guess: Tensor | None
     ) -> tuple[float, Tensor | None]:
-        """The loss and the prediction of always answering with the training rows' mean label."""
-        if head not in self._means or self._means[head].isnan().all():
+        """The loss and the prediction of a guess: by default, the training rows' mean label."""
+        if guess is None and (head not in self._means or self._means[head].isnan().all()):
             return math.nan, None
-        guess = self._means[head].to(values[0].device).unsqueeze(0).repeat_interleave(len(batch), 0)
+        if guess is None:
+            guess = self._means[head].to(values[0].device)[None].repeat_interleave(len(batch), 0)
+        guess = guess.reshape(-1, *head.term.spec.shape)
         loss = head.term.node.layer
         assert head.units and isinstance(loss, Loss)
         weights = batch.weights.get(head.name)
@@ -135,9 +156,12 @@ class Evaluator:
                 return float(head.mean(given, batch)), guess
         return math.nan, guess
 
-    def _measure(self, head: Head, predicted: Tensor, true: Tensor, tally: _Tally) -> None:
+    def _measure(
+        self, head: Head, predicted: Tensor, true: Tensor, tally: _Tally, *, scaled: bool
+    ) -> None:
         for name, figure in self.figures.items():
-            if figure.head is head and figure.name == name and len(true):
+            is_due = figure.head is head and figure.metric.scaled == scaled
+            if is_due and figure.name == name and len(true):
                 metric, measures = figure.metric, tally.measures[name]
                 with suppress(*tally.forgiven), blaming(type(metric), self._blueprint):
                     measure = torch.as_tensor(metric.measure(predicted, true, figure.task)).cpu()
@@ -169,15 +193,16 @@ class Evaluator:
         for metric in settings.metrics:
             suitable = metric.default_for if settings.model.metrics is None else metric.tasks
             heads = [head for head in self._means if tasks[head.name] in suitable]
+            need = f"labels that are {' or '.join(metric.tasks)}, and these are "
+            need += next(iter(tasks.values()), "none")
+            if heads and metric.scaled:
+                heads = [head for head in heads if self._has_scales and head is self._first]
+                need = "data that has a scale for its errors, as a table with the key time does"
             if settings.model.metrics is None:
                 heads = [h for h in heads if metric.matters_for(tasks[h.name], self._means[h])]
             elif not heads:
-                raise ConfigError(
-                    f'the metric "{metric.name}" is for labels that are '
-                    f"{' or '.join(metric.tasks)}, and these are {next(iter(tasks.values()))}.",
-                    "metrics",
-                    self._blueprint.config.section("model").origin,
-                )
+                origin = self._blueprint.config.section("model").origin
+                raise ConfigError(f'the metric "{metric.name}" is for {need}.', "metrics", origin)
             for head in heads:
                 name = f"{head.name}/{metric.name}" if len(self._means) > 1 else metric.name
                 task = tasks[head.name]
@@ -195,6 +220,21 @@ def _mean_label(head: Head, learnt: Preprocessing) -> Tensor:
     shape = head.term.spec.shape
     fits = mean.dim() and len(mean) == shape[-mean.dim()]
     return mean.expand(shape) if fits else torch.full(shape, math.nan)
+
+
+def _yardsticks(
+    part: Feed | Batch, names: Collection[str]
+) -> tuple[Mapping[str, Tensor], Tensor | None]:
+    """Those of the data's own baselines, and its error scales. A stream has neither."""
+    if isinstance(part, Batch):
+        return {}, None
+    guesses = {name: part.values_of(c) for name, c in part.baselines.items() if name in names}
+    return guesses, None if part.error_scales is None else part.values_of(part.error_scales)
+
+
+def _divided(head: Head, predicted: Tensor, batch: Batch, scales: Tensor) -> tuple[Tensor, Batch]:
+    scales = scales.view(-1, *[1] * (predicted.dim() - 1))
+    return predicted / scales, replace(batch, labels={head.name: batch.labels[head.name] / scales})
 
 
 def _counted_pair(head: Head, predicted: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:

@@ -106,7 +106,7 @@ class Setup:
         slice_size = plan.slice_size if is_cut else sys.maxsize
         self.engine = kind(blueprint, objective, self.groups, slice_size, self._processes)
         self.evaluator = Evaluator(
-            blueprint, layers, objective, self._learnt, self.groups.penalties
+            blueprint, layers, objective, self._learnt, self.groups.penalties, valid or train
         )
         self.train, self.valid = train, valid
 

@@ -17,11 +17,12 @@ from trainer_data.commands.survey.targets import as_targets, holds_classes, read
 from trainer_data.encoders.cells import NO_VALUE, Array, Cells
 from trainer_data.encoders.dates import NO_DATE, seconds
 from trainer_data.encoders.types import Category, Date, Number
-from trainer_data.readers.tables import open_table
+from trainer_data.readers.tables import Table, open_table
 from trainer_data.sets.kinds import Csv
 from trainer_data.sets.tables.column_types import ColumnTypes
 from trainer_data.sets.tables.features import feature_columns
 from trainer_data.sets.tables.rows import Selection
+from trainer_data.sets.tables.windows.selection import TimedSelection
 
 
 def survey_table(
@@ -42,6 +43,14 @@ def survey_table(
     return _of_rows(draft, selection, labels)
 
 
+def label_names(table: Table, label: Sequence[str]) -> list[str]:
+    """Each of `label` is a column, or a list of them."""
+    wanted = [name for text in label for name in ([text] if text in table else as_items(text))]
+    if not wanted:
+        raise ConfigError(f"say what to predict with --label: one of {listing(table.names, 40)}.")
+    return table.find_all(wanted)
+
+
 class _Draft:
     """The keys of `[train_set]`, while they are being found."""
 
@@ -52,11 +61,7 @@ class _Draft:
         self._types, self.reasons = types, list[str]()
         settings = self.settings
         self._table = table = open_table(settings.file)
-        wanted = [name for text in label for name in ([text] if text in table else as_items(text))]
-        self._keys["label"] = self.labels = table.find_all(wanted or settings.label)
-        if not self.labels:
-            names = listing(table.names, 40)
-            raise ConfigError(f"say what to predict with --label: one of {names}.")
+        self._keys["label"] = self.labels = label_names(table, label or settings.label)
         self._features = feature_columns(table, settings, self.labels)
         self._declared = types.declared(table, settings)
         columns = dict.fromkeys([*self._features, *self.labels])
@@ -109,7 +114,8 @@ class _Draft:
 
     def select(self) -> Selection:
         types = None if self.settings.window else self._types
-        return Selection(self._table, self.settings, self.labels, None, types=types)
+        kind = TimedSelection if self.settings.follows_time else Selection
+        return kind(self._table, self.settings, self.labels, None, types=types)
 
     def _roles(self) -> Iterator[tuple[str, Role]]:
         """Of the columns that nothing else gives a type."""

@@ -1,7 +1,9 @@
 """What `check` can say of a table's keys, given the layers that the table feeds."""
 
 from trainer.api import Blueprint, Diagnostics, Extension
-from trainer_data.network.section import takes_columns
+from trainer_data.network.section import TableInput, takes_columns
+from trainer_data.network.series.layers import ForecastLoss
+from trainer_data.network.series.sections import takes_history
 from trainer_data.sets.tables.options import TableOptions
 
 
@@ -12,8 +14,11 @@ class TableChecks(Extension):
     gives_way = internal = True
 
     def check(self, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
-        is_typed = takes_columns(blueprint)
+        is_typed = takes_columns(blueprint) or takes_history(blueprint)
         (_check_typed if is_typed else _check_plain)(blueprint, diagnostics)
+        training = blueprint.settings.data_sets.get("train_set")
+        if isinstance(training, TableOptions) and training.forecast:
+            _check_forecaster(training, blueprint, diagnostics)
         for name, data_set in blueprint.settings.data_sets.items():
             if isinstance(data_set, TableOptions) and data_set.path is None:
                 origin = blueprint.config.section(name).origin
@@ -41,7 +46,32 @@ def _check_typed(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
         origin = blueprint.config.section(name).origin
         if not isinstance(data_set, TableOptions):
             diagnostics.error("a section of type = columns takes a table.", origin, "type")
-        elif data_set.window:
-            diagnostics.error("a section of type = columns takes single rows.", origin, "window")
+        elif data_set.window and not data_set.forecast:
+            message = "a section of type = columns takes single rows, or those of a forecast."
+            diagnostics.error(message, origin, "window")
         elif data_set.scale != 1:
             diagnostics.error("a section of type = columns scales by itself.", origin, "scale")
+
+
+def _check_forecaster(keys: TableOptions, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
+    section, layers = blueprint.config.section, [node.layer for node in blueprint.graph]
+    origin = section("train_set").origin
+    if len(blueprint.labels) != 1 or not any(map(_is_forecast_loss, layers)):
+        message = "forecast needs a model whose only label goes to a section of type = forecast."
+        diagnostics.error(message, origin, "forecast")
+    offsets = [layer.offsets or (0, 0) for layer in layers if isinstance(layer, TableInput)]
+    if keys.known and not any(last for _, last in offsets):
+        message = "known needs a section of type = columns with rows = ahead or both."
+        diagnostics.error(message, origin, "known")
+    for key in ("features", "categorical") if not offsets else ():
+        if getattr(keys, key):
+            diagnostics.error(f"{key} needs a section of type = columns.", origin, key)
+    for name, other in blueprint.settings.data_sets.items():
+        for key in {"window", "forecast", "season", "known"} & other.model_fields_set:
+            if getattr(other, key) != getattr(keys, key):
+                diagnostics.error(f"{key} differs from [train_set].", section(name).origin, key)
+
+
+def _is_forecast_loss(layer: object) -> bool:
+    """An ensemble's loss has that of its members inside."""
+    return isinstance(getattr(layer, "inner", layer), ForecastLoss)

@@ -52,16 +52,30 @@ def recall(
     """In any table, those that have been learnt."""
     forms = {table.find(feature.name): feature.form for feature in known}
     _refuse_other_columns(table, settings, forms, answers)
+    cells = cells_of(table, settings, _numeric([*forms, *answers], forms), fitted)
+    return Features(cells, forms, {})
+
+
+def cells_of(
+    table: Table, settings: TableOptions, numeric: Sequence[str], fitted: Mapping[str, Any]
+) -> Cells:
     # A text with other separators than the training set's comes from another program.
     separator, mark = fitted.get("decimal", (None, None))
     usual = mark if table.separator in (separator, None) else None
-    cells = Cells(table, _numeric([*forms, *answers], forms), settings.decimal, usual)
-    return Features(cells, forms, {})
+    return Cells(table, numeric, settings.decimal, usual)
+
+
+def how_it_was_read(cells: Cells, labels: Sequence[str]) -> dict[str, Any]:
+    """What a run remembers of any table."""
+    decimal = [cells.table.separator, cells.decimal]
+    return {"labels": labels, "decimal": decimal, "typed": True, "tidy": True}
 
 
 def feature_columns(table: Table, settings: TableOptions, labels: Sequence[str]) -> list[str]:
     # The past of a time series' label is known, and often says the most about its future.
-    answers = set() if settings.window and settings.horizon else set(labels)
+    # A forecaster has it as its history.
+    has_past = settings.window and settings.horizon and not settings.forecast
+    answers = set() if has_past else set(labels)
     roles = dict.fromkeys(answers, "label")
     roles |= dict.fromkeys(_present(table, [settings.weight or ""]), "weight")
     roles |= {table.find(settings.id): "id"} if settings.id else {}
@@ -73,6 +87,8 @@ def feature_columns(table: Table, settings: TableOptions, labels: Sequence[str])
         return list(dict.fromkeys(names))
     left_out = {*roles, *table.find_all(settings.ignore)}
     left_out |= {table.find(settings.group)} if settings.group else set()
+    left_out |= {*table.find_all(settings.time)} if settings.window else set()
+    left_out |= set() if settings.forecast else {*table.find_all(settings.series)}
     names = [table.find(name) for name in table.names if name not in left_out]
     if not names:
         raise DataError(f"{table.source} has no column that could be a feature.")
@@ -85,7 +101,7 @@ def _numeric(names: Sequence[str], forms: Forms) -> list[str]:
 
 
 def _refuse_strays(table: Table, settings: TableOptions, declared: Forms, used: set[str]) -> None:
-    used = used | {*_present(table, [settings.time or ""])}
+    used = used | {*_present(table, settings.time), *_present(table, settings.series)}
     stray = next((name for name in declared if name not in used), None)
     if stray in _present(table, settings.categorical):
         raise ConfigError(f'"{stray}" is categorical, but not a feature.', "categorical")

@@ -30,8 +30,7 @@ def read(frame: Any, labels: Any, settings: TableOptions, request: DataRequest) 
     if labels is not None and not settings.label:
         settings = settings.model_copy(update={"label": (_LABEL,)})
     if isinstance(inputs, TypedInputs):
-        wanted = [*settings.other_columns, *inputs.wanted_names(settings)]
-        table = _as_table(as_arrow(frame, wanted, header=settings.header), labels, settings)
+        table = typed_table(frame, labels, settings, inputs)
         return table_samples.from_table(table, settings, request, inputs)
     learnt = inputs.known
     features = learnt or [Feature(name) for name in settings.features]
@@ -52,6 +51,11 @@ def read(frame: Any, labels: Any, settings: TableOptions, request: DataRequest) 
             warn(f"{_SOURCE} lacks {listing(missing)}, so its columns are taken by position.")
         return None
     return table_samples.from_table(table, settings, request, inputs)
+
+
+def typed_table(frame: Any, labels: Any, settings: TableOptions, inputs: TypedInputs) -> Table:
+    wanted = [*settings.other_columns, *inputs.wanted_names(settings)]
+    return _as_table(as_arrow(frame, wanted, header=settings.header), labels, settings)
 
 
 def _as_table(content: pa.Table, labels: Any, settings: TableOptions) -> Table:

@@ -4,11 +4,12 @@ from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from trainer.api import Count, Field
+from trainer.api import Field
+from trainer_data.network.series.keys import SeriesKeys
 from trainer_data.sets.tables.file_options import FileOptions
 
 
-class TableOptions(FileOptions):
+class TableOptions(SeriesKeys, FileOptions):
     label: tuple[str, ...] = Field(
         (),
         description="The column to predict, one for each unit of the output, or one for each of "
@@ -40,21 +41,12 @@ class TableOptions(FileOptions):
         description="`validation_split` keeps rows with one value of this column together. It is "
         "no feature, unless `features` names it.",
     )
-    time: str | None = Field(
-        None, description="`validation_split` holds back the rows that are latest by this column."
-    )
     missing: Literal["error", "mean", "drop"] = Field(
         "error",
         description="What an empty cell does: it stops the run, stands for the column's mean "
         "over the training rows, or leaves its sample out. If it is not set, a layer of "
         "`type = columns` learns what an empty feature means, and rows without a label are "
         "left out.",
-    )
-    window: Count | None = Field(
-        None, description="Makes each sample a sequence of this many consecutive rows."
-    )
-    horizon: int = Field(
-        1, ge=0, lt=2**31, description="How many rows after a window's last row its label stands."
     )
 
     @field_validator("rename_classes")
@@ -73,14 +65,13 @@ class TableOptions(FileOptions):
     def _keys_agree(self) -> Self:
         if self.features and self.ignore:
             raise ValueError("use features or ignore, not both")
-        if "horizon" in self.model_fields_set and self.window is None:
-            raise ValueError("horizon needs a window")
         if self.group and self.time:
             raise ValueError("validation follows group or time, not both")
-        if self.window and (self.id or self.group or self.time):
-            raise ValueError("id, group and time are for single rows, and not for a window")
-        if self.time and not self.validation_split:
-            raise ValueError("time needs a validation_split")
+        if self.window and (self.id or self.group):
+            raise ValueError("id and group are for single rows. Windows have time and series")
+        for key in {"weight", "missing", "standardize"} & self.model_fields_set:
+            if self.forecast and getattr(self, key):
+                raise ValueError(f"a forecast takes no {key}")
         return self
 
     @property
@@ -89,7 +80,9 @@ class TableOptions(FileOptions):
         return [
             *self.label,
             *self.ignore,
-            *filter(None, [self.weight, self.id, self.group, self.time]),
+            *self.time,
+            *self.series,
+            *filter(None, [self.weight, self.id, self.group]),
         ]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from trainer.api import CellForm, DataError, warn
+from trainer.api import CellForm, DataError, Samples, warn
 from trainer_data.encoders import typed
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
@@ -15,6 +15,7 @@ from trainer_data.readers.tables import Table
 from trainer_data.sets.tables import features, splitting
 from trainer_data.sets.tables.column_types import ColumnTypes
 from trainer_data.sets.tables.options import TableOptions
+from trainer_data.timeline.disorder import warn_of_disorder
 
 #: The features that have been learnt, or `None` until then.
 Known = Sequence[Feature] | Sequence[TypedColumn] | None
@@ -58,7 +59,8 @@ class Selection:
         fitted: Mapping[str, Any] | None = None,
     ) -> None:
         """Where it `predicts`, no row is left out. With `types`, the model takes typed columns."""
-        self.settings, self.labels, self._predicts = settings, labels, predicts
+        self.settings, self.labels, self.predicts = settings, labels, predicts
+        self.fitted = fitted or {}
         has_policy = types is None or "missing" in settings.model_fields_set
         self._is_typed = types is not None
         self._date_orders = {
@@ -75,14 +77,20 @@ class Selection:
         self.cells, self._forms, self.types = (
             features.find(table, settings, labels, self._answers, types)
             if known is None
-            else features.recall(table, settings, self._answers, known, fitted or {})
+            else features.recall(table, settings, self._answers, known, self.fitted)
         )
         fills = types or all(f.form != "numbers" or f.mean is not None for f in known or ())
         self.starts = self._usable_starts(keeps_gaps=bool(fills) and self._missing in _KEEPING)
 
     @property
+    def order(self) -> Array | slice:
+        """The table's rows as `starts` counts them."""
+        return slice(None)
+
+    @property
     def label_rows(self) -> Array:
-        return self.starts + self.reach
+        places, order = self.starts + self.reach, self.order
+        return places if isinstance(order, slice) else order[places.clip(max=len(order) - 1)]
 
     def split(self, classes: Array | None) -> tuple[Array, Array]:
         """The samples to train and to validate on. Of a time series, the last ones validate."""
@@ -90,7 +98,7 @@ class Selection:
         if share and settings.group:
             return splitting.by_group(cells, cells.table.find(settings.group), self.starts, share)
         if share and settings.time:
-            return splitting.by_time(cells, cells.table.find(settings.time), self.starts, settings)
+            return splitting.by_time(cells, self.starts, settings)
         train, valid = settings.split(len(self.starts), classes)
         if settings.window:
             return np.arange(len(train)), len(train) + np.arange(len(valid))
@@ -99,12 +107,26 @@ class Selection:
     def learn(self, samples: Array) -> list[Feature]:
         """The features, from the rows of these samples alone."""
         rows = self.starts[samples]
-        if self.settings.window:
+        if self.settings.follows_time:
+            rows = np.arange(self.cells.table.rows)[self.order][self.uses(samples) > 0]
+        elif self.settings.window:
             rows = np.arange(rows[-1] + self.length)
         return [
             learn_feature(self.cells, name, rows, categorical=form == "text")
             for name, form in self._forms.items()
         ]
+
+    def uses(self, samples: Array) -> Array:
+        """For each row, in `order`, the number of these samples that it is in."""
+        entering = np.bincount(self.starts[samples], minlength=self.cells.table.rows).cumsum()
+        entering[self.length :] -= entering[: -self.length].copy()
+        return entering
+
+    def completed(self, samples: Samples) -> Samples:
+        """With what only this kind of selection knows."""
+        if self.settings.window:
+            warn_of_disorder(self.cells)
+        return samples
 
     def weights(self) -> SampleWeights | None:
         return SampleWeights(self.cells, self._weight, self.label_rows) if self._weight else None
@@ -112,18 +134,15 @@ class Selection:
     def sample_names(self) -> Sequence[str]:
         """For predictions: each sample's `id` or, for a window, the number of its label's row."""
         table, name = self.cells.table, self.settings.id
-        if self.settings.window:
+        if self.settings.window and self.predicts and not self.settings.follows_time:
             return [str(row + 1) for row in self.label_rows]
-        if not (self._predicts and name and name in table):
+        if not (self.predicts and name and name in table):
             return ()
         return table.as_given(table.find(name))
 
     def _usable_starts(self, *, keeps_gaps: bool) -> Array:
         table = self.cells.table
-        needed = self.reach + 1 if self._answers else self.length
-        if table.rows < needed:
-            raise DataError(f"{table.source} has {table.rows} rows, and one sample takes {needed}.")
-        starts = np.arange(table.rows - needed + 1)
+        starts = self._whole_starts(self.reach + 1 if self._answers else self.length)
         gaps, unlabelled = np.zeros((2, table.rows), bool)
         if not keeps_gaps:
             for name, form in self._forms.items():
@@ -131,12 +150,12 @@ class Selection:
         for name in self._answers:
             empty = self.cells.empty(name, among_numbers=self.cells.holds_numbers(name))
             unlabelled |= self._allowed(name, empty)
-        if self._predicts:
+        if self.predicts:
             return starts
-        gaps_before = np.concatenate([[0], gaps.cumsum()])
+        gaps_before = np.concatenate([[0], gaps[self.order].cumsum()])
         usable = gaps_before[starts + self.length] == gaps_before[starts]
         if self._answers:
-            usable &= ~unlabelled[starts + self.reach]
+            usable &= ~unlabelled[self.order][starts + self.reach]
         if not usable.all():
             first = table.locate(int((gaps | unlabelled).argmax()))
             left_out = f"{(~usable).sum():,} of {len(starts):,} samples"
@@ -144,6 +163,12 @@ class Selection:
                 raise DataError(f"{first}: a value is missing, here and in all {left_out}.")
             warn(f"{first}: a value is missing. For that, {left_out} are left out.")
         return np.asarray(starts[usable])
+
+    def _whole_starts(self, needed: int) -> Array:
+        table = self.cells.table
+        if table.rows < needed:
+            raise DataError(f"{table.source} has {table.rows} rows, and one sample takes {needed}.")
+        return np.arange(table.rows - needed + 1)
 
     def _empty_features(self, name: str, form: CellForm) -> Array:
         if not self._is_typed:  # Among one-hot flags, `NA` is a category.
@@ -153,8 +178,8 @@ class Selection:
 
     def _allowed(self, name: str, empty: Array) -> Array:
         """The column's empty cells, unless one of them stops the run."""
-        if empty.any() and (self._missing == "error" or self._predicts):
-            advice = "missing = mean" if self._predicts else "missing = mean or missing = drop"
+        if empty.any() and (self._missing == "error" or self.predicts):
+            advice = "missing = mean" if self.predicts else "missing = mean or missing = drop"
             raise DataError(
                 f'{self.cells.table.locate(int(empty.argmax()))}: the column "{name}" has no '
                 f"value. Fill it in, or set {advice}, in the config or with "

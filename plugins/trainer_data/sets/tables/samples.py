@@ -7,6 +7,7 @@ from trainer.api import ConfigError, DataRequest, Samples, TableColumn
 from trainer_data.encoders.cells import marker_numbers
 from trainer_data.network.section import takes_columns
 from trainer_data.readers.tables import Table, open_table
+from trainer_data.sets.tables.features import how_it_was_read
 from trainer_data.sets.tables.inputs.one_hot import OneHotInput
 from trainer_data.sets.tables.inputs.typed import TypedInputs
 from trainer_data.sets.tables.labels import label_columns, read_labels
@@ -16,6 +17,12 @@ Inputs = OneHotInput | TypedInputs
 
 
 def read(settings: TableOptions, request: DataRequest) -> Samples:
+    table, settings = open_file(settings, request)
+    return from_table(table, settings, request, inputs_for(request))
+
+
+def open_file(settings: TableOptions, request: DataRequest) -> tuple[Table, TableOptions]:
+    """The table, and its completed keys."""
     is_given = all(settings is not own for own in request.blueprint.settings.data_sets.values())
     settings = completed(settings, request)
     table = open_table(
@@ -24,7 +31,7 @@ def read(settings: TableOptions, request: DataRequest) -> Samples:
         # A run that was stored without `tidy` has learnt from any totals, and resumes with them.
         every_row=bool(request.fitted and "tidy" not in request.fitted),
     )
-    return from_table(table, settings, request, inputs_for(request))
+    return table, settings
 
 
 def inputs_for(request: DataRequest) -> Inputs:
@@ -58,18 +65,17 @@ def from_table(
     first = next(iter(labels.values()), None)
     train, valid = selection.split(first.values if first and first.classes else None)
     samples = inputs.samples(selection, train)
-    decimal = [table.separator, selection.cells.decimal]
-    reading = {"labels": label_names, "decimal": decimal, "typed": True, "tidy": True}
-    return replace(
+    samples = replace(
         samples,
         labels={name: label.values for name, label in labels.items()} or None,
         classes=first.classes if first else [],
-        fitted={**samples.fitted, **reading},
+        fitted={**samples.fitted, **how_it_was_read(selection.cells, label_names)},
         other_classes={name: label.classes for name, label in list(labels.items())[1:]},
         weights=selection.weights(),
         split=(train, valid) if len(valid) else None,
         names=selection.sample_names(),
     )
+    return selection.completed(samples)
 
 
 def _without_horizon(settings: TableOptions) -> TableOptions:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from trainer.api import DataError
-from trainer_data.encoders import dates
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.sets.tables.options import TableOptions
+from trainer_data.timeline.times import Times
 
 
 def by_group(cells: Cells, name: str, rows: Array, share: float) -> tuple[Array, Array]:
@@ -19,17 +19,10 @@ def by_group(cells: Cells, name: str, rows: Array, share: float) -> tuple[Array,
     return _cut(ranks[groups], share, cells, name)
 
 
-def by_time(cells: Cells, name: str, rows: Array, settings: TableOptions) -> tuple[Array, Array]:
-    is_date = name in cells.table.find_all(settings.dates) or dates.holds_dates(cells, name)
-    if is_date:
-        times = dates.seconds(cells, name, dates.find_order(cells, name, settings.date_order))[rows]
-        missing = np.isnat(times.astype("datetime64[s]"))
-    else:
-        times = cells.numbers(name, " A time is a number or a date.")[rows]
-        missing = np.isnan(times)
-    if missing.any():
-        raise cells.error(name, int(rows[missing.argmax()]), "is no time to split the rows by.")
-    return _cut(times, settings.validation_split, cells, name)
+def by_time(cells: Cells, rows: Array, settings: TableOptions) -> tuple[Array, Array]:
+    names, dates = map(cells.table.find_all, (settings.time, settings.dates))
+    times = Times(cells, names, settings.date_order, declared=names[0] in dates)
+    return _cut(times.values[rows], settings.validation_split, cells, ", ".join(names))
 
 
 def _cut(keys: Array, share: float, cells: Cells, name: str) -> tuple[Array, Array]:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from trainer.api import DataError, DataRequest, Port, Samples, TableColumn, listing
+from trainer.api import Column, DataError, DataRequest, Port, Samples, TableColumn, listing
 from trainer_data.encoders.cells import Array
 from trainer_data.encoders.features import Feature, column_kinds, encode
 from trainer_data.readers.tables import Table
@@ -15,6 +15,8 @@ from trainer_data.sets.ports import only_port, wanted_inputs
 from trainer_data.sets.tables.features import feature_columns
 from trainer_data.sets.tables.options import TableOptions
 from trainer_data.sets.tables.rows import Selection
+from trainer_data.sets.tables.windows.selection import TimedSelection
+from trainer_data.timeline.baselines import OnDemand
 
 
 class OneHotInput:
@@ -28,7 +30,8 @@ class OneHotInput:
         predicts, fitted = not self._request.needs_labels, self._request.fitted
         if self.known is None and predicts:
             self.known = _plain_features(table, settings)
-        return Selection(table, settings, labels, self.known, predicts=predicts, fitted=fitted)
+        kind = TimedSelection if settings.follows_time else Selection
+        return kind(table, settings, labels, self.known, predicts=predicts, fitted=fitted)
 
     def samples(self, selection: Selection, train: Array) -> Samples:
         """The input alone, with what was learnt."""
@@ -38,10 +41,15 @@ class OneHotInput:
         if dtype == "int64" and selection.settings.missing == "mean":
             _refuse_means(selection, features, port)
         _check_fit(features, selection.cells.table, selection.settings, port)
+        rows = encode(selection.cells, features, dtype)[selection.order]
+        is_scaled = (
+            selection.length > 1 and selection.settings.standardize and not selection.predicts
+        )
         return Samples(
-            _inputs(encode(selection.cells, features, dtype), selection, port),
+            _inputs(rows, selection, port),
             fitted={"features": list(map(asdict, features))},
             columns=column_kinds(features),
+            column_moments=_moments(rows, selection.uses(train)) if is_scaled else None,
         )
 
     def table_columns(self, settings: TableOptions) -> Iterator[TableColumn]:
@@ -78,10 +86,23 @@ def _refuse_means(selection: Selection, features: Sequence[Feature], port: Port)
             )
 
 
-def _inputs(rows: Array, selection: Selection, port: Port) -> Array | SomeWindows:
+def _moments(rows: Array, uses: Array) -> tuple[Array, Array]:
+    """Those of all training windows, in which a row counts as often as it occurs."""
+    means, deviations, shares = [], [], uses / uses.sum()
+    for column in rows.T:
+        origin = np.float64(column[uses.argmax()])  # So that a constant column has no deviation.
+        offsets = column - origin
+        means.append(origin + offsets @ shares)
+        deviations.append(np.sqrt((offsets - offsets @ shares) ** 2 @ shares) or 1.0)
+    return np.array(means), np.array(deviations)
+
+
+def _inputs(rows: Array, selection: Selection, port: Port) -> Column:
     """A view of the rows, unless samples have been left out."""
     starts = selection.starts
     windows = sliding_window_view(rows, (selection.length, rows.shape[1])).reshape(-1, *port.shape)
+    if selection.settings.follows_time:
+        return OnDemand(windows.__getitem__, starts)
     if starts[-1] == len(starts) - 1:
         return windows[: len(starts)]
     return windows[starts] if selection.length == 1 else SomeWindows(windows, starts)

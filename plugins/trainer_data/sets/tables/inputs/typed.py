@@ -21,6 +21,7 @@ from trainer.api import (
 from trainer_data.encoders import dates, typed
 from trainer_data.encoders.cells import Array
 from trainer_data.network.section import TableInput
+from trainer_data.network.series.layers import SeriesInput
 from trainer_data.network.stored import COLUMNS, TypedColumn, stored_columns
 from trainer_data.readers.tables import Table
 from trainer_data.sets.ports import wanted_inputs
@@ -40,16 +41,21 @@ class TypedInputs:
         """The features that are known by name before a table is seen."""
         asked = (n for _, layer in _table_inputs(self._request.blueprint) for n in layer.features)
         named = [*asked, *settings.features, *settings.categorical, *settings.dates]
+        named += settings.known
         return [*named, *(column.name for column in self.known or ())]
 
     def select(self, table: Table, settings: TableOptions, labels: Sequence[str]) -> Selection:
-        if self.known is None:
-            names = self._features(table, settings, labels)
-            settings = settings.model_copy(update={"features": tuple(names), "ignore": ()})
         predicts, fitted = not self._request.needs_labels, self._request.fitted
+        settings = self._with_features(table, settings, labels)
         return Selection(
             table, settings, labels, self.known, predicts=predicts, types=self._types, fitted=fitted
         )
+
+    def select_all(self, table: Table, settings: TableOptions) -> Selection:
+        """Each row as a sample, for a forecaster to cut its windows from."""
+        settings = self._with_features(table, settings, ()).model_copy(update={"window": None})
+        keys: dict[str, Any] = {"types": self._types, "fitted": self._request.fitted}
+        return Selection(table, settings, (), self.known, predicts=True, **keys)
 
     def samples(self, selection: Selection, train: Array) -> Samples:
         """The inputs alone, with what was learnt."""
@@ -75,6 +81,14 @@ class TypedInputs:
                     markers = dates.marker_seconds(settings.missing_values, order)
                     found = replace(found, markers=markers)
                 yield found
+
+    def _with_features(
+        self, table: Table, settings: TableOptions, labels: Sequence[str]
+    ) -> TableOptions:
+        if self.known:
+            return settings
+        names = self._features(table, settings, labels)
+        return settings.model_copy(update={"features": tuple(names), "ignore": ()})
 
     def _features(self, table: Table, settings: TableOptions, labels: Sequence[str]) -> list[str]:
         """Those that the sections name and, if one names none, all that the table offers."""
@@ -104,7 +118,7 @@ class TypedInputs:
 
     def _fill(self, port: Port, columns: Sequence[TypedColumn], selection: Selection) -> Array:
         rows: Any = selection.starts
-        inputs = np.empty((len(rows), *port.shape), port.dtype)
+        inputs = np.empty((len(rows), port.shape[-1]), port.dtype)
         rows = slice(None) if len(rows) == selection.cells.table.rows else rows
         for column, places in _side_by_side(columns):
             kind, order = self._types[column.type], selection.settings.date_order
@@ -123,6 +137,8 @@ class TypedInputs:
 def _table_inputs(blueprint: Blueprint) -> Iterator[tuple[Port, TableInput]]:
     for port in blueprint.inputs:
         layer = blueprint.graph[port.ref.node].layer
+        if isinstance(layer, SeriesInput):
+            continue
         if not isinstance(layer, TableInput):
             raise DataError(
                 f'a table feeds one plain input, or sections of type = columns. "{port.name}" is '

@@ -1,0 +1,1 @@
+"""What `init` does for time series."""

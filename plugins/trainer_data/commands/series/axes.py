@@ -1,0 +1,132 @@
+"""Finds the columns that give each row its time and its series."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from trainer.api import ConfigError, listing
+from trainer_data.commands.survey.roles import words_of
+from trainer_data.encoders.cells import Array, Cells
+from trainer_data.encoders.dates import holds_dates
+from trainer_data.readers.names import column_key
+from trainer_data.sets.tables.options import TableOptions
+from trainer_data.timeline.times import PARTS, Times, is_compact
+
+_TIME_NAME = re.compile(r"(^| )(date|time|timestamp|datetime|period|epoch)( |$)|^(t|ds|step)$")
+_COUNTER_NAME = re.compile(r"(year|quarter|month|week|day|hour|index)( (no|number|index))?")
+_CLOCK_NAMES = ("time", "hour", "minute")
+_MOST_SERIES_COLUMNS, _MOST_CANDIDATES = 3, 12
+#: With so few times twice, those are mistakes, and no further series.
+_FEW_REPEATS = 0.05
+_SHORTEST_SERIES = 3
+
+
+def find_axes(cells: Cells, settings: TableOptions, labels: Sequence[str]) -> dict[str, Any]:
+    """Those of the keys `time` and `series` that the table has, and the user has not set."""
+    table = cells.table
+    taken = {*labels, *table.find_all([*settings.ignore, *settings.known, *settings.series])}
+    free = [table.find(name) for name in table.names if name not in taken]
+    given = table.find_all(settings.time)
+    choices = [given] if given else list(_time_columns(cells, free, settings))
+    if not choices:
+        return {}
+    found = []
+    for time in choices:
+        times = _codes(Times(cells, time, settings.date_order, declared=_is_date(settings, time)))
+        series = table.find_all(settings.series) or _series_columns(
+            cells, times, [name for name in free if not any(name in each for each in choices)]
+        )
+        found.append((_repeats(cells, times, series), len(series), time, series))
+    *rank, time, series = min(found, key=lambda each: each[:2])
+    _refuse_rivals(cells, [each[2] for each in found if list(each[:2]) == rank], settings)
+    keys = {"time": [] if given else time, "series": [] if settings.series else series}
+    return {key: names for key, names in keys.items() if names}
+
+
+def _time_columns(
+    cells: Cells, names: Sequence[str], settings: TableOptions
+) -> Iterator[list[str]]:
+    """The likeliest first."""
+    by_key = {column_key(name): name for name in names}
+    named = [name for name in names if _TIME_NAME.search(words_of(name))]
+    dates = [
+        name
+        for name in names
+        if _is_date(settings, [name]) or holds_dates(cells, name) or is_compact(cells, name)
+    ]
+    clock = [by_key[key] for key in _CLOCK_NAMES if key in by_key and by_key[key] not in dates]
+    full = [name for name in dates if len(dates) == 1 or _is_filled(cells, name)]
+    for name in full:
+        yield [name]
+        yield from ([[name, *clock]] if clock else [])
+    if full:
+        return
+    yield from ([name] for name in named if name not in clock[1:] and _has_numbers(cells, name))
+    parts = [by_key[key] for key in PARTS if key in by_key]
+    if "year" in by_key and parts[1:]:
+        yield [name for name in parts if not ("month" in by_key and column_key(name) == "quarter")]
+    elif not any(_has_numbers(cells, name) for name in named):
+        counters = (name for name in names if _COUNTER_NAME.fullmatch(words_of(name)))
+        yield from ([name] for name in counters if _has_numbers(cells, name))
+
+
+def _series_columns(cells: Cells, times: Array, names: Sequence[str]) -> list[str]:
+    """The fewest that leave no time twice in a series, or else next to none."""
+    few = _FEW_REPEATS * len(times)
+    if _repeats(cells, times, []) <= few:
+        return []
+    counts = {name: len(cells.words(name).distinct) for name in names if _may_name(cells, name)}
+    usable = [name for name in counts if 1 < counts[name] <= len(times) / _SHORTEST_SERIES]
+    candidates = sorted(usable, key=cells.holds_numbers)[:_MOST_CANDIDATES]
+    for size in range(1, _MOST_SERIES_COLUMNS + 1):
+        tried = {some: _repeats(cells, times, some) for some in combinations(candidates, size)}
+        best = min(tried, key=lambda some: (tried[some], [counts[n] for n in some]), default=())
+        if best and tried[best] <= few:
+            return [name for name in names if name in best]
+    return []
+
+
+def _refuse_rivals(cells: Cells, rivals: Sequence[list[str]], settings: TableOptions) -> None:
+    """Two columns of dates that both fit are no doubt, as long as they give the same order."""
+    dates = [time for time in rivals if len(time) == 1 and holds_dates(cells, time[0])]
+    orders = (_codes(Times(cells, time, settings.date_order)).tobytes() for time in dates)
+    if len(set(orders)) > 1:
+        raise ConfigError(
+            f"{cells.table.source}: any of {listing(time[0] for time in dates)} could be the time. "
+            "Say which with --set train_set.time=COLUMN."
+        )
+
+
+def _repeats(cells: Cells, times: Array, series: Sequence[str]) -> int:
+    for name in series:
+        words, codes = cells.words(name)
+        times = np.unique(times * len(words) + codes, return_inverse=True)[1]
+    return len(times) - int(times.max()) - 1
+
+
+def _codes(times: Times) -> Array:
+    return np.asarray(np.unique(times.values, return_inverse=True)[1])
+
+
+def _is_date(settings: TableOptions, time: Sequence[str]) -> bool:
+    return column_key(time[0]) in map(column_key, settings.dates)
+
+
+def _is_filled(cells: Cells, name: str) -> bool:
+    return not cells.empty(name, among_numbers=False).any()
+
+
+def _has_numbers(cells: Cells, name: str) -> bool:
+    return cells.holds_numbers(name) and not np.isnan(cells.parse(name).values).all()
+
+
+def _may_name(cells: Cells, name: str) -> bool:
+    return not (cells.holds_numbers(name) and (np.nan_to_num(cells.parse(name).values) % 1).any())
+
+
+def reasons_for(axes: Mapping[str, Sequence[str]]) -> list[str]:
+    texts = {"time": "gives the rows their order", "series": "tells the series apart"}
+    return [f'{key}: "{", ".join(names)}" {texts[key]}.' for key, names in axes.items()]

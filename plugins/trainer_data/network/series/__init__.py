@@ -1,0 +1,1 @@
+"""The sections and the layers of a forecaster."""

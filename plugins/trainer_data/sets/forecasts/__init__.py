@@ -1,0 +1,1 @@
+"""A table as the samples of a forecaster."""

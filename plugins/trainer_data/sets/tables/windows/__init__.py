@@ -1,0 +1,1 @@
+"""Samples of several rows that follow each other in time."""

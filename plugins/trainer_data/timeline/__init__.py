@@ -1,0 +1,1 @@
+"""Puts the rows of a table in order of time, series by series."""
