@@ -31,7 +31,7 @@ def draft_for(
         raise ConfigError("--forecast predicts amounts. For classes, --set train_set.window=ROWS.")
     survey = survey_series(data, label, keys)
     parts = series_recipe.settings(survey), series_recipe.layers(survey)
-    return Draft(survey.summary, [*survey.reasons, *survey.hints], *map(list, parts))
+    return Draft(survey.summary, [*survey.reasons, *series_recipe.hints(survey)], *map(list, parts))
 
 
 def _of_samples(survey: Survey) -> Draft:

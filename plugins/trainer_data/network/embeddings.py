@@ -96,7 +96,7 @@ class EmbedCategories(_ColumnLayer):
 class Calendar(_ColumnLayer):
     """From seconds since 1970 to the days since an origin, and the parts of the calendar."""
 
-    name = "calendar"
+    name = "date_parts"
 
     origins: tuple[int, ...] = Field(description="Where each column's trend is 0, in seconds.")
 

@@ -122,7 +122,9 @@ def over_places(chart: Chart) -> str:
 
     def stretches(line: Sequence[float]) -> list[list[Point]]:
         groups = groupby(enumerate(line), lambda point: math.isfinite(point[1]))
-        return [[(plot.x(x), plot.y(y)) for x, y in group] for is_there, group in groups if is_there]
+        return [
+            [(plot.x(x), plot.y(y)) for x, y in group] for is_there, group in groups if is_there
+        ]
 
     for lower, upper in chart.bands.values():
         for bottom, top in zip(stretches(lower), stretches(upper), strict=False):

@@ -13,7 +13,9 @@ from trainer.plugin.data import Column, Port
 def padding_of(port: Port) -> float:
     """As an integer if it is one, so that large ids are compared exactly."""
     assert port.padding is not None
-    return int(port.padding) if port.padding % 1 == 0 and abs(port.padding) < 2**63 else port.padding
+    return (
+        int(port.padding) if port.padding % 1 == 0 and abs(port.padding) < 2**63 else port.padding
+    )
 
 
 def real_steps(x: Tensor, port: Port) -> Tensor:

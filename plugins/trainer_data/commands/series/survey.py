@@ -1,7 +1,7 @@
 """Finds the keys that a table of series needs, and what a forecaster for it must be like."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,10 @@ _SHORTEST_WINDOW, _LONGEST_WINDOW = 48, 1000
 _SHORT_GAP = 7
 #: A stand-in, while the window is not known.
 _ANY_WINDOW = 10**6
+_NO_TIME = (
+    "No column looks like a time, so the rows are taken in their order, the oldest first. If one "
+    "is, name it with --set train_set.time=COLUMN."
+)
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,11 @@ class SeriesSurvey:
     known: Sequence[str]
     #: The columns that never change within a series.
     static: Sequence[str]
+    #: The remaining columns.
+    others: Sequence[str]
     summary: str
     #: Why the keys are as they are.
     reasons: Sequence[str]
-    hints: Sequence[str]
 
 
 def with_axes(path: Path, label: Sequence[str], keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,6 +80,8 @@ def survey_series(path: Path, label: Sequence[str], given: Mapping[str, Any]) ->
     if (absent := timeline.gaps[2]).size and absent.min() <= _SHORT_GAP and "max_gap" not in given:
         keys["max_gap"] = int(absent[absent <= _SHORT_GAP].max())
         reasons.append(f"max_gap: {timeline.describe_gaps()} Short ones count as missing values.")
+    if not timeline.times:
+        reasons.append(_NO_TIME)
     timeline = read_timeline(cells, settings(), {})
     values = timeline.along(cells.numbers(keys["label"][0], " A forecast is of numbers."))
     warn_of_markers(cells, keys["label"])
@@ -95,9 +102,9 @@ def survey_series(path: Path, label: Sequence[str], given: Mapping[str, Any]) ->
         _years(timeline),
         columns.known,
         columns.static,
+        columns.others,
         f"{summary} of {timeline.step} ahead" if timeline.step else f"{summary} ahead",
         [*reasons, *columns.reasons],
-        list(_hints(timeline, columns.unused)),
     )
 
 
@@ -120,7 +127,7 @@ class _Columns:
 
         self.known = table.find_all(settings.known) or filled
         self.static = [n for n in others if is_static[n] and len(cells.words(n).distinct) > 1]
-        self.unused = [name for name in varying if name not in self.known]
+        self.others = [name for name in varying if name not in self.known]
         self.keys: dict[str, Any] = {"known": self.known} if self.known else {}
         self.reasons = []
         if self.known and not settings.known:
@@ -185,19 +192,6 @@ def _is_static(cells: Cells, name: str, rows: Array, series: Array) -> bool:
 
 def _empty(cells: Cells, name: str) -> Array:
     return cells.empty(name, among_numbers=cells.holds_numbers(name))
-
-
-def _hints(timeline: Timeline, unused: Sequence[str]) -> Iterator[str]:
-    if not timeline.times:
-        yield (
-            "No column looks like a time, so the rows are taken in their order, the oldest first. "
-            "If one is, name it with --set train_set.time=COLUMN."
-        )
-    if unused:
-        yield (
-            f"Not used: {_quoted(unused)}. Name any that are known ahead, such as prices or "
-            "holidays, with --set train_set.known=COLUMNS."
-        )
 
 
 def _quoted(names: Sequence[str]) -> str:

@@ -93,7 +93,7 @@ class Smooth(_SeriesLayer):
     input_count = (2, None)
 
     steps: Count = Field(description="The steps ahead.")
-    seasons: tuple[Count, ...] = Field(description="Their lengths.")
+    seasons: tuple[Count, ...] = Field(description="Their lengths, as they are taken out.")
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
         values, present, *effects = inputs

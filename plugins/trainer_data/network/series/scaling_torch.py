@@ -10,6 +10,8 @@ _TINY = 1e-30
 #: Below this a power is as good as a logarithm, and is still safe to divide by.
 _LEAST_POWER = 1e-3
 _LARGEST_EXPONENT = 30.0
+#: So that the widths of quantiles are learnt in a few hundred updates, at a network's rate.
+_PACE_OF_WIDTHS = 30
 
 
 class ScaleWindow(nn.Module):
@@ -83,7 +85,8 @@ class Quantiles(nn.Module):
         self.weight = nn.Parameter(torch.zeros(len(scores) + 1))
 
     def forward(self, forecast: Tensor, values: Tensor, present: Tensor) -> Tensor:
-        widths = self.gaps * (self.weight[:-1] + self.ahead * self.weight[-1].sigmoid()).exp()
+        weight = self.weight * _PACE_OF_WIDTHS
+        widths = self.gaps * (weight[:-1] + self.ahead * (weight[-1] - 1).sigmoid()).exp()
         return forecast.detach() + self._noise(values.detach(), present) * (widths @ self.sums)
 
     def _noise(self, values: Tensor, present: Tensor) -> Tensor:

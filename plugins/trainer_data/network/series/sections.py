@@ -109,15 +109,17 @@ class Smoothing(_OnHistory):
 
     def realize(self, node: Node, context: Context) -> list[Node]:
         inputs = [*node.inputs[:1], self.scaling_outputs(context)[1], *node.inputs[1:]]
-        keys = {"steps": forecast_keys(context).forecast, "seasons": _seasons(context)}
+        keys = {
+            "steps": forecast_keys(context).forecast,
+            "seasons": sorted(_seasons(context))[::-1],
+        }
         return [node.replace(type=layers.Smooth.name, inputs=inputs).with_properties(**keys)]
 
 
 class Forecast(_OnHistory):
     """Ends a forecaster: adds its inputs up, undoes the scaling of `history`, and is the loss.
 
-    An input of `1:forecast:1` counts as it is. Any other goes through a dense layer that starts at
-    0: step by step if it has a row for each step, and else as a whole.
+    Each input has a value for each step: `1:forecast:1` or `1:1:forecast`.
     """
 
     name = macro = "forecast"
@@ -136,7 +138,7 @@ class Forecast(_OnHistory):
 
     def realize(self, node: Node, context: Context) -> list[Node]:
         values, present, scaling = self.scaling_outputs(context)
-        nodes = list(self._sum(node, context))
+        nodes = list(_sum(node, context))
         total, floor = nodes[-1], {"at_least": self.at_least}
         point = node.derive("point", layers.Unscale.name, [total, scaling], **floor)
         reads = [node.derive("row", "flatten", [point]), _usual_change(node)]
@@ -150,17 +152,6 @@ class Forecast(_OnHistory):
             ends = [node.derive("quantiles", "identity", reads[-1:])]
         loss = node.replace(type=layers.ForecastLoss.name, inputs=reads)
         return [*nodes, loss.with_properties(quantiles=self.quantiles), *ends]
-
-    def _sum(self, node: Node, context: Context) -> Iterator[Node]:
-        steps = forecast_keys(context).forecast or 1
-        terms = list(node.inputs)
-        for index, spec in enumerate(context.input_specs):
-            is_by_step = spec.shape[:-1] == (1, steps) and terms[index].node != self.history
-            if not (is_by_step and spec == TensorSpec([1, steps, 1])):
-                made = _dense(node, index, None if is_by_step else steps)
-                terms[index] = made[-1].ref
-                yield from made
-        yield node.derive("sum", "addition" if terms[1:] else "identity", terms)
 
 
 class FindHistory(GraphRealizer):
@@ -199,6 +190,25 @@ def refuse_inputs(node: Node) -> None:
         raise ConfigError(f"its values come from the table, so it takes no {key}.", key)
 
 
+def _sum(node: Node, context: Context) -> Iterator[Node]:
+    """Of its inputs, with a row for each step."""
+    by_step, terms = TensorSpec([1, forecast_keys(context).forecast or 1, 1]), list(node.inputs)
+    for index, spec in enumerate(context.input_specs):
+        if spec.size != by_step.size:
+            raise ConfigError(
+                f'needs a value for each of {by_step.size} steps, and "{terms[index]}" has {spec}. '
+                f"End it in a dense layer with unit = {by_step.size}, after flatten.",
+                "input_layers",
+            )
+        if spec != by_step:
+            rows = node.derive(
+                f"rows{index}", "reshape", [terms[index]], target_shape=by_step.shape
+            )
+            terms[index] = rows.ref
+            yield rows
+    yield node.derive("sum", "addition" if terms[1:] else "identity", terms)
+
+
 def _usual_change(node: Node) -> Node:
     return node.derive("usual_change", SeriesInput.name, [], gives="usual_change")
 
@@ -208,20 +218,6 @@ def _seasons(context: Context) -> list[int]:
     keys = forecast_keys(context)
     usual = (n for n in (context.fitted or {}).get(SEASONS, ()) if 2 * n <= (keys.window or 0))
     return [length for length in keys.season or usual if length > 1]
-
-
-def _dense(node: Node, index: int, steps: int | None) -> list[Node]:
-    """From an input to a value for each step. With `steps`, it has no row for each yet."""
-    source, keys = node.inputs[index], {"unit": steps or 1, "weight_initializer": "zeros"}
-    if steps is None:
-        return [node.derive(f"dense{index}", "fully_connected", [source], **keys)]
-    flat = node.derive(f"flat{index}", "flatten", [source])
-    dense = node.derive(f"dense{index}", "fully_connected", [flat], **keys)
-    return [
-        flat,
-        dense,
-        node.derive(f"steps{index}", "reshape", [dense], target_shape=[1, steps, 1]),
-    ]
 
 
 SECTIONS = (History, Calendar, Smoothing, Forecast, FindHistory)

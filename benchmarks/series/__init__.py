@@ -1,0 +1,1 @@
+"""Compares the forecaster that `trainer init` writes with AutoETS, on real series."""
