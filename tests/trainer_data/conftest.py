@@ -101,3 +101,37 @@ def typed(load):
         )
 
     return typed
+
+
+@pytest.fixture
+def forecaster(load):
+    """A model for `t.csv` that forecasts `y` by `day`, with more keys and sections."""
+
+    def forecaster(keys="", past="", end="", layers="[smooth] | type = smoothing", **options):
+        return load(
+            f"""
+            [model] | epochs = 1 | batch_size = 16
+            [optimizer] | type = adam | learning_rate = 0.05
+            [train_set] | type = csv | path = t.csv | label = y | time = day | {keys}
+            [past] | type = history | {past}
+            {layers}
+            [ahead] | type = forecast | {end}
+            """,
+            **options,
+        )
+
+    return forecaster
+
+
+@pytest.fixture
+def days():
+    """Writes `t.csv` with these values on the days from 2024-01-01, and gives it."""
+
+    def days(y, **columns):
+        frame = pd.DataFrame(
+            {"day": pd.date_range("2024-01-01", periods=len(y)), "y": y, **columns}
+        )
+        frame.to_csv("t.csv", index=False)
+        return frame
+
+    return days

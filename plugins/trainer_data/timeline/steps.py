@@ -77,7 +77,7 @@ class Step:
         months = _months(times) + steps * int(self.size)
         last_day = _start_of(months + 1) - DAY + times % DAY
         same_day = _start_of(months) + times - _start_of(_months(times))
-        return last_day if self.month_ends else np.minimum(same_day, last_day)
+        return last_day if self.month_ends else np.asarray(np.minimum(same_day, last_day))
 
     @property
     def _in_a_day(self) -> float:

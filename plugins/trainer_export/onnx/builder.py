@@ -93,7 +93,8 @@ class Builder:
                 view = self.weight(_array(source).reshape(target), self.constants[source])
             else:
                 view = tensor(shape, source.dtype)
-                self._append("Reshape", [source, self.constant(target)], {}, [view])
+                sizes = self.constant(np.array(target, np.int64))  # Those of a scalar are none.
+                self._append("Reshape", [source, sizes], {}, [view])
             views[self.graph, shape], self._source[view] = view, source
         return views[self.graph, shape]
 

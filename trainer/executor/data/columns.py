@@ -174,7 +174,11 @@ def _numbers(values: Array, what: str, shape: Sequence[int]) -> Array:
         return values
     with np.errstate(over="ignore"):
         values = values.astype(np.float32, copy=False)
-    if values.size and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+    # Windows that overlap in memory are all covered by those that lie end to end, and the last.
+    is_dense = values[:1].flags.c_contiguous
+    overlap = values[:1].nbytes // values.strides[0] if values.strides[0] > 0 else 1
+    parts = (values[::overlap], values[-1:]) if overlap > 1 and is_dense else (values,)
+    if values.size and not all(np.isfinite([part.min(), part.max()]).all() for part in parts):
         raise DataError(f"{what} holds NaN, or a value too large for float32.")
     return values
 

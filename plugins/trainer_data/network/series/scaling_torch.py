@@ -42,7 +42,9 @@ class ScaleWindow(nn.Module):
         return scaled, present, torch.cat([size, power, centre, spread], -1)
 
     def _power(self, like: Tensor) -> Tensor:
-        share = like.new_full((1,), self.power) if self.weight is None else self.weight.sigmoid()
+        share = (
+            like.new_full((1,), self.power or 0) if self.weight is None else self.weight.sigmoid()
+        )
         return share.clamp(min=_LEAST_POWER)
 
 
@@ -56,7 +58,7 @@ class Unscale(nn.Module):
         values, safe = scaled * spread + centre, power.clamp(min=_LEAST_POWER)
         logs = (values * safe).clamp(min=-1 + 1e-6).log1p() / safe
         change = torch.where(power > 0, logs.clamp(max=_LARGEST_EXPONENT).expm1(), values)
-        result = size + size * change
+        result: Tensor = size + size * change
         if self.at_least is None or self.training:  # A forecast below it must still learn to rise.
             return result
         return result.clamp(min=self.at_least)

@@ -7,9 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _TINY = 1e-6
-#: Each weight is a step away from one of these, so weight decay leads back to them.
+#: Each weight is a step away from one of these, so weight decay leads back to them. Memories and
+#: the reversion are logarithms of steps or of cycles, and the others are logits.
 _START = {
-    "level_memory": 0.7,
+    "level_memory": 0.0,
     "mean_memory": 4.0,
     "reversion": 4.0,
     "slope_memory": 1.5,
@@ -66,11 +67,12 @@ class Smoothing(nn.Module):
         slope = _mean(values[:, 1:] - values[:, :-1], _fading(ages[1:], pairs, slope_memory))
         slope = slope * slope_share.sigmoid()
 
-        level = _mean(values + slope * ages, _fading(ages, present, level_memory * _LEVEL_PACE))
+        level = _mean(values + slope * ages, _fading(ages, present, level_memory))
         mean = _mean(values, _fading(ages, present, mean_memory))
         damped = (self.ahead * functional.logsigmoid(damping)).exp().cumsum(0)
         lasting = (-self.ahead * reversion).exp()
-        return mean + (level - mean + slope * damped) * lasting + drift * self.ahead
+        forecast: Tensor = mean + (level - mean + slope * damped) * lasting + drift * self.ahead
+        return forecast
 
     def _season(
         self, values: Tensor, present: Tensor, length: int, settings: Tensor
@@ -101,9 +103,6 @@ class Smoothing(nn.Module):
         pattern = (pattern + (neighbours - pattern) * blur.sigmoid()) * share.sigmoid()
         repeated = pattern.repeat(1, cycles + -(-self.steps // length))[:, padding:]
         return repeated[:, : self.window], repeated[:, self.window : self.window + self.steps]
-
-
-_LEVEL_PACE = 2.0
 
 
 def _fading(ages: Tensor, present: Tensor, rate: Tensor) -> Tensor:

@@ -83,4 +83,5 @@ def _history(timeline: Timeline, values: Array) -> Array:
 def series_ends(timeline: Timeline, values: Array) -> Array:
     """For each series, the place after its last value. Later rows are the future."""
     firsts, after = timeline.series_bounds[:-1], np.arange(1, len(values) + 1)
-    return np.maximum(np.maximum.reduceat(np.where(np.isnan(values), 0, after), firsts), firsts)
+    ends = np.maximum.reduceat(np.where(np.isnan(values), 0, after), firsts)
+    return np.asarray(np.maximum(ends, firsts))

@@ -52,7 +52,8 @@ class Windows:
         anchors = np.where(has_row, origins, firsts)[:, None]
         steps = origins[:, None] - anchors + np.arange(offsets[0], offsets[1] + 1)
         times, codes = np.unique(timeline.times_after(anchors, steps), return_inverse=True)
-        return np.stack([_part(part, times) for part in parts], -1)[codes.reshape(steps.shape)]
+        ids = np.stack([_part(part, times) for part in parts], -1)
+        return ids.take(codes.reshape(steps.shape), 0)
 
     def _around(self, origins: Array, offsets: Offsets) -> tuple[Array, Array]:
         places = origins[:, None] + np.arange(offsets[0], offsets[1] + 1)
