@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -88,10 +88,7 @@ class Evaluator:
         return self._summarize(processes.gather_objects(tally))
 
     def compare(self, feed: Feed, watch: Watcher | None = None) -> dict[str, float]:
-        """The same in this process alone, with `baseline_FIGURE` where that is known.
-
-        Of the data's own baselines that is the best one's, and each has `NAME_METRIC` too.
-        """
+        """The same in this process alone, with each baseline's figures, and the best one's."""
         own, names = _Tally(), feed.baselines or ["baseline"]
         trivial = {name: _Tally(forgiven=(TrainerError,)) for name in names}
         with torch.no_grad(), self._layers.mode(training=False):
@@ -114,7 +111,10 @@ class Evaluator:
         trivial: Mapping[str, _Tally],
         watch: Watcher | None = None,
     ) -> None:
-        batch, (guesses, scales) = part[:], _yardsticks(part, trivial)
+        batch, guesses, scales = part[:], {}, None
+        if isinstance(part, Feed):  # A stream has neither baselines nor scales.
+            guesses = {name: part.values_of(c) for name, c in part.baselines.items() if trivial}
+            scales = None if part.error_scales is None else part.values_of(part.error_scales)
         own.samples += len(batch)
         all_values = self._objective.values(self._selection, batch)
         for head, values in zip(self._selection.heads, all_values, strict=True):
@@ -220,16 +220,6 @@ def _mean_label(head: Head, learnt: Preprocessing) -> Tensor:
     shape = head.term.spec.shape
     fits = mean.dim() and len(mean) == shape[-mean.dim()]
     return mean.expand(shape) if fits else torch.full(shape, math.nan)
-
-
-def _yardsticks(
-    part: Feed | Batch, names: Collection[str]
-) -> tuple[Mapping[str, Tensor], Tensor | None]:
-    """Those of the data's own baselines, and its error scales. A stream has neither."""
-    if isinstance(part, Batch):
-        return {}, None
-    guesses = {name: part.values_of(c) for name, c in part.baselines.items() if name in names}
-    return guesses, None if part.error_scales is None else part.values_of(part.error_scales)
 
 
 def _divided(head: Head, predicted: Tensor, batch: Batch, scales: Tensor) -> tuple[Tensor, Batch]:
