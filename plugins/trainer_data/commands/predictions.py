@@ -36,18 +36,15 @@ class Output:
     classes: Sequence[str] = ()
     #: The columns of the training table that it predicts.
     labels: Sequence[str] = ()
+    #: Those of a forecast that it has, along its last axis.
+    quantiles: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
 class Predictions:
     outputs: Sequence[Output]
-    sample_names: Sequence[str] = ()
-    #: The title of the column with those.
-    named_by: str = "sample"
-    #: Of a time series: the series and the time of each row of a table of predictions.
+    #: The columns that name each row of a table of them: an id, or a series and a time.
     keys: Mapping[str, Array] = field(default_factory=dict)
-    #: Of a forecaster, whose second output they are.
-    quantiles: Sequence[float] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.keys.values()), self.outputs[0].values))
@@ -68,16 +65,18 @@ def predict(model: Model, path: Path) -> Predictions:
             learnt.tasks.get(port.name) or _task(blueprint.graph[port.ref.node]),
             model.data.classes_of(port.name),
             columns.get(port.name, ()),
+            quantiles_of(blueprint).get(port.name, ()),
         )
         for port in blueprint.outputs
     ]
     if isinstance(samples, TimedSamples):
-        return Predictions(outputs, keys=samples.keys, quantiles=quantiles_of(blueprint))
+        return Predictions(outputs, samples.keys)
     tables = (s for s in blueprint.settings.data_sets.values() if isinstance(s, TableOptions))
     named_by = next((table.id for table in tables if table.id), None)
     if named_by and not samples.names:
         warn(f'{path} has no column "{named_by}", so its predictions have no id.')
-    return Predictions(outputs, samples.names, named_by or "sample")
+    keys = {named_by or "sample": np.array(samples.names, object)} if samples.names else {}
+    return Predictions(outputs, keys)
 
 
 def _task(end: Node) -> Task:
@@ -98,25 +97,18 @@ def write_npz(predictions: Predictions, path: Path) -> None:
 
 
 def write_csv(predictions: Predictions, path: Path) -> None:
-    columns: dict[str, Array] = {}
-    outputs = [_by_row(output, len(predictions)) for output in predictions.outputs]
-    if predictions.quantiles:
-        edges = zip(
-            predictions.quantiles, outputs.pop().values.reshape(len(predictions), -1).T, strict=True
-        )
-        columns = {f"quantile_{quantile:g}": values for quantile, values in edges}
-    for output in reversed(outputs):
-        prefix = f"{output.name}/" if len(outputs) > 1 else ""
-        columns = {prefix + name: values for name, values in _columns(output)} | columns
-    keys = dict(predictions.keys)
-    if predictions.sample_names:
-        keys[predictions.named_by] = np.array(predictions.sample_names, object)
-    for name, values in reversed(keys.items()):
-        (title,) = _as_cells([name])
-        title = f"{title}/id" if title in columns else title
-        columns = {title: _as_cells(values) if values.dtype == object else values, **columns}
+    has_several = sum(not output.quantiles for output in predictions.outputs) > 1
+    results = {
+        f"{output.name}/{name}" if has_several else name: values
+        for output in predictions.outputs
+        for name, values in _columns(_by_row(output, len(predictions)))
+    }
+    keys = {
+        f"{title}/id" if title in results else title: _as_cells(x) if x.dtype == object else x
+        for title, x in zip(_as_cells(predictions.keys), predictions.keys.values(), strict=True)
+    }
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        pyarrow.csv.write_csv(pa.table(columns), file)
+        pyarrow.csv.write_csv(pa.table(keys | results), file)
 
 
 WRITERS: Mapping[str, Callable[[Predictions, Path], None]] = {
@@ -134,7 +126,9 @@ def _by_row(output: Output, rows: int) -> Output:
 
 def _columns(output: Output) -> Iterator[tuple[str, Array]]:
     flat = output.values.reshape(len(output.values), -1)
-    if flat.shape[1] == 1 and (output.classes or output.task == "flags"):
+    if output.quantiles:
+        yield from zip((f"quantile_{q:g}" for q in output.quantiles), flat.T, strict=True)
+    elif flat.shape[1] == 1 and (output.classes or output.task == "flags"):
         yield from _class_columns(np.hstack([1 - flat, flat]), output.classes, "")
     elif output.task == "classes":
         steps = output.values.reshape(len(flat), -1, output.values.shape[-1]).swapaxes(0, 1)

@@ -31,7 +31,7 @@ def settings(survey: Survey) -> Iterator[Part]:
     updates = math.ceil(survey.samples * (1 - split) / batch_size)
     epochs = round(min(max(40 * (_USUAL_UPDATES / updates) ** 0.5, 6), 200))
     yield Part("model", {"epochs": epochs, "batch_size": batch_size, **loss_key(survey.targets)})
-    decay = _rounded((0.5 if _has_classes(survey) else 0.15) * min(_USUAL_UPDATES / updates, 1.5))
+    decay = _rounded((0.35 if _has_classes(survey) else 0.15) * min(_USUAL_UPDATES / updates, 1.5))
     yield Part("optimizer", {"type": "muon", "learning_rate": _RATE, "weight_decay": decay})
     has_amounts = not all(target.class_counts for target in survey.targets)
     scaling = {"standardize": True} if has_amounts else {}

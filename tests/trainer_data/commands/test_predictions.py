@@ -28,7 +28,8 @@ def rows_in(path):
 
 
 def written(*outputs, names=()):
-    write_csv(Predictions(outputs, names), Path("p.csv"))
+    keys = {"sample": np.array(names, object)} if names else {}
+    write_csv(Predictions(outputs, keys), Path("p.csv"))
     return rows_in("p.csv")
 
 

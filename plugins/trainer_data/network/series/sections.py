@@ -179,9 +179,14 @@ def takes_history(blueprint: Blueprint) -> bool:
     return any(isinstance(blueprint.graph[p.ref.node].layer, SeriesInput) for p in blueprint.inputs)
 
 
-def quantiles_of(blueprint: Blueprint) -> Sequence[float]:
-    spreads = (n.layer for n in blueprint.graph if isinstance(n.layer, layers.Quantiles))
-    return next((layer.quantiles for layer in spreads), ())
+def quantiles_of(blueprint: Blueprint) -> dict[str, Sequence[float]]:
+    """By the name of the output that has them, if there is one."""
+    names = {port.ref.node: port.name for port in blueprint.outputs}
+    return {
+        names[f"{node.origin.section}/quantiles"]: node.layer.quantiles
+        for node in blueprint.graph
+        if isinstance(node.layer, layers.Quantiles)
+    }
 
 
 def refuse_inputs(node: Node) -> None:

@@ -21,7 +21,8 @@ class Backtests:
         self, timeline: Timeline, values: Array, baselines: Baselines, blueprint: Blueprint
     ) -> None:
         self._timeline, self._values, self._baselines = timeline, values, baselines
-        self._quantiles, self._steps = quantiles_of(blueprint), blueprint.labels[0].spec.size
+        self._quantiles, self._label = quantiles_of(blueprint), blueprint.labels[0]
+        self._steps = self._label.spec.size
 
     def charts(
         self,
@@ -34,8 +35,8 @@ class Backtests:
         if not len(places):
             return
         predicted = predict(inputs_at(places))
-        outputs = predicted.values() if isinstance(predicted, Mapping) else [predicted]
-        forecasts, *quantiles = (x.reshape(len(places), self._steps, -1) for x in outputs)
+        outputs = predicted if isinstance(predicted, Mapping) else {self._label.name: predicted}
+        forecasts = outputs[self._label.name]
         actual = self._values[places[:, None] + np.arange(1, self._steps + 1)]
         scales = self._baselines.error_scales(origins.cuts)[self._timeline.series_at(places)]
         guesses = {
@@ -43,7 +44,7 @@ class Backtests:
         }
         errors = {
             name: np.nanmean(np.abs(values - actual), 1) / scales
-            for name, values in {"forecast": forecasts[..., 0], **guesses}.items()
+            for name, values in {"forecast": forecasts, **guesses}.items()
         }
         baseline = min(guesses, key=lambda name: errors[name].mean())
         ranked = np.argsort(-errors["forecast"])
@@ -55,8 +56,13 @@ class Backtests:
             )
             if len(places) > 1:
                 note += f" By MASE it is number {len(places) - rank:,} of {len(places):,} series."
-            lines = {"forecast": forecasts[sample, :, 0], shown: guesses[baseline][sample]}
-            yield self._chart(int(places[sample]), note, lines, [q[sample] for q in quantiles])
+            lines = {"forecast": forecasts[sample], shown: guesses[baseline][sample]}
+            bands = {
+                f"{100 * shares[0]:g}% to {100 * shares[-1]:g}%": outputs[name][sample]
+                for name, shares in self._quantiles.items()
+                if len(shares) > 1
+            }
+            yield self._chart(int(places[sample]), note, lines, bands)
 
     def _last_of_each(self, origins: Origins) -> Array:
         places = origins.places[origins.validates] if origins.validates.any() else origins.places
@@ -66,7 +72,7 @@ class Backtests:
         return np.asarray(last[:: len(last) // _MOST_TRIED + 1])
 
     def _chart(
-        self, origin: int, note: str, ahead: Mapping[str, Array], quantiles: list[Array]
+        self, origin: int, note: str, ahead: Mapping[str, Array], edges: Mapping[str, Array]
     ) -> Chart:
         timeline, place = self._timeline, np.array([origin])
         depth = origin + 1 - int(timeline.run_at(place)[0][0])
@@ -79,10 +85,8 @@ class Backtests:
 
         lines = {"actual": self._values[origin + steps].tolist()}
         lines |= {name: from_origin(values) for name, values in ahead.items()}
-        bands = {}
-        if len(self._quantiles) > 1:
-            name = f"{100 * self._quantiles[0]:g}% to {100 * self._quantiles[-1]:g}%"
-            bands[name] = from_origin(quantiles[0][:, 0]), from_origin(quantiles[0][:, -1])
+        ends = {name: x.reshape(self._steps, -1).T[[0, -1]] for name, x in edges.items()}
+        bands = {name: (from_origin(low), from_origin(high)) for name, (low, high) in ends.items()}
         (series,) = timeline.names(timeline.series_at(place))
         names = timeline.times.as_text(times) if timeline.times else list(map(str, times))
         return Chart(f"Forecast of {series}" if series else "Forecast", note, names, lines, bands)
