@@ -17,14 +17,14 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
-_MONTH_NUMBERS = {
+MONTH_NUMBERS = {
     name[:length]: number for number, name in enumerate(_MONTHS, 1) for length in (3, 4, len(name))
 }
 _PARTS = {
     "YYYY": r"(?P<year>[12]\d{3}|9999|0001)",
     "YEAR": r"(?P<year>\d{4}|\d\d)",
     "MM": r"(?P<month>\d\d?)",
-    "NAME": rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\.?",
+    "NAME": rf"(?P<month>{'|'.join(MONTH_NUMBERS)})\.?",
     "DD": r"(?P<day>\d\d?)(?:st|nd|rd|th)?",
     "QUARTER": r"q(?P<quarter>[1-4])",
 }
@@ -52,6 +52,7 @@ _PERIODS = _patterns(
     r"YYYY[-/ ]?NAME",
     r"YYYY[-/ ]?QUARTER",
     r"QUARTER[-/ ]?YYYY",
+    r"YYYY[-/ ]?w(?P<week>\d\d?)",
 )
 _NUMBERS = _patterns(r"YYYY((?P<month>\d\d)(?P<day>\d\d))?(\.0+)?")
 
@@ -61,7 +62,7 @@ class Day(NamedTuple):
 
     day_first: date | None
     month_first: date | None
-    #: A period is a month or a quarter. A number is a year, or one like 20240304.
+    #: A period is a week, a month or a quarter. A number is a year, or one like 20240304.
     form: Literal["day", "period", "number"]
 
 
@@ -93,6 +94,8 @@ def _date(parts: dict[str, str]) -> date | None:
         year = _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100
     month = parts.get("month") or str(3 * int(parts.get("quarter", 1)) - 2)
     try:
-        return date(year, _MONTH_NUMBERS.get(month) or int(month), int(parts.get("day", 1)))
+        if "week" in parts:
+            return date.fromisocalendar(year, int(parts["week"]), 1)
+        return date(year, MONTH_NUMBERS.get(month) or int(month), int(parts.get("day", 1)))
     except ValueError:
         return None

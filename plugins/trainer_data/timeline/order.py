@@ -9,13 +9,14 @@ from trainer.api import DataError, Samples, listing, warn
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import warn_of_case_twins
 from trainer_data.readers.table_file import how_to_set
-from trainer_data.timeline.steps import Step, find_step
+from trainer_data.timeline.steps import DAY, Step, find_step
 from trainer_data.timeline.times import Times
 
 #: The row of a place whose time the table lacks.
 ABSENT = -1
 #: Times are irregular if more than this share of them lie well off a step.
 _MOST_OFF_STEP = 0.2
+_MOST_FOR_ANCHOR = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +66,11 @@ class Timeline:
     @property
     def series_count(self) -> int:
         return len(self.series_bounds) - 1
+
+    def series_ends(self, has_value: Array) -> Array:
+        """For each series, the place after its last value. Later rows are the future."""
+        firsts, after = self.series_bounds[:-1], np.arange(1, len(self) + 1)
+        return np.asarray(np.maximum(np.maximum.reduceat(after * has_value, firsts), firsts))
 
     def series_at(self, places: Array) -> Array:
         return np.searchsorted(self.series_bounds, places, "right") - 1
@@ -128,20 +134,29 @@ class Timeline:
                 other = cells.table.locate(int(before[first]))
                 raise cells.error(times.names[0], int(after[first]), f"{problem} {other}. {advice}")
 
-        advice = f"If they are different series, set {how_to_set('series', 'COLUMN')}"
-        refuse(earlier == later, "repeats the time of", f"{advice} Otherwise remove one row.")
+        apart = f"If they are different series, set {how_to_set('series', 'COLUMN')}"
+        advice = (
+            f"{apart} If another column has the rest of the time, add it to time. If it is a "
+            "mistake, or the clock was put back, leave one out with skip_lines."
+        )
+        refuse(earlier == later, "repeats the time of", advice)
         if self.step is None and not len(before):
             raise DataError(f"{cells.table.source}: no series has more than one row.")
         self.step = step = self.step or find_step(earlier, later, are_dates=times.are_dates)
         if (step.unit == "number") == times.are_dates:
             kind = "numbers" if times.are_dates else "dates"
             raise cells.error(times.names[0], 0, f"is not like the times in training: {kind}.")
+        self.step = step.anchored(later[:: len(later) // _MOST_FOR_ANCHOR + 1])
         spans = step.position(later) - step.position(earlier)
-        is_off = (np.abs(spans - spans.round()) > 0.25) & (spans < 3)
-        wrong = ~(spans > 0.5) | (is_off & (is_off.sum() > _MOST_OFF_STEP * len(spans)))
-        advice = "A series needs regular times. Sum or average its rows to one for each step."
+        is_exact = step.unit == "second" and step.size >= DAY and not (times.values % DAY).any()
+        is_off = (np.abs(spans - spans.round()) > (1e-3 if is_exact else 0.25)) & (spans < 3)
+        is_off |= spans <= 0.5
+        wrong = is_off & (is_off.sum() > _MOST_OFF_STEP * len(spans))
+        if not step.slots:  # Where business has its own calendar, it may have a day more.
+            wrong |= spans <= 0.5
+        advice = f"Sum or average the rows to one for each step, or number the steps. {apart}"
         refuse(wrong, f"is no whole number of steps of {step} after", advice)
-        return np.asarray(spans.round().astype(np.int64))
+        return np.asarray(spans.round().astype(np.int64).clip(1))
 
 
 def series_codes(cells: Cells, names: Sequence[str]) -> Array:

@@ -1,7 +1,7 @@
 """The step from one time of a series to the next."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -14,6 +14,11 @@ WEEK = 7 * DAY
 _SINCE_MONDAY = 3 * DAY
 _WEEKEND = (5, 6)
 _LONGEST_HOLIDAYS = 4
+#: A weekday or an hour that occurs less than this share of the commonest is an exception.
+_EXCEPTIONAL = 0.1
+#: Times that have an anchor share it so often. Holidays move the others.
+_AGREEMENT = 0.8
+_MONTH_DAYS = ("last", "last_business", "first_business")
 _LONGEST_SEASON = 400
 _SPANS = {"week": WEEK, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 
@@ -26,8 +31,9 @@ class Step:
     size: float
     #: If some days or hours never occur: the seconds into the week of those that do.
     slots: Sequence[int] = ()
-    #: Whether each time is the last day of its month.
-    month_ends: bool = False
+    #: Where in its step a time lies, if the times agree: a day of the month or one of
+    #: `_MONTH_DAYS`, or else the seconds past a multiple of `size`.
+    anchor: int | str | None = None
 
     def __str__(self) -> str:
         if self.unit == "number":
@@ -55,29 +61,55 @@ class Step:
         return int(_LONGEST_HOLIDAYS * self._in_a_day) if self.slots else 0
 
     def position(self, times: Array) -> Array:
-        """In steps since some start. NaN for a time that the slots lack."""
+        """In steps since some start. A time that the slots lack is half way between two."""
         if self.unit == "month":
             return np.asarray(_months(times) / self.size)
         if not self.slots:
             return np.asarray(times / self.size)
         weeks, rest = np.divmod(times + _SINCE_MONDAY, WEEK)
-        places = np.searchsorted(self.slots, rest).clip(max=len(self.slots) - 1)
-        return np.where(
-            np.take(self.slots, places) == rest, weeks * len(self.slots) + places, np.nan
-        )
+        sides = (np.searchsorted(self.slots, rest, side) for side in ("left", "right"))
+        return np.asarray(weeks * len(self.slots) + (next(sides) + next(sides) - 1) / 2)
+
+    def anchored(self, times: Array) -> "Step":
+        """For the times that follow these."""
+        if self.unit == "number" or self.slots:
+            return self
+        anchors: list[int | str] = [_commonest(times % int(self.size))]
+        if self.unit == "month":
+            anchors = [
+                *_MONTH_DAYS,
+                _commonest((times - start_of_month(_months(times))) // DAY) + 1,
+            ]
+        shares = {
+            each: (replace(self, anchor=each).after(times, 0) == times).mean() for each in anchors
+        }
+        best = max(shares, key=lambda each: (shares[each], each == "last", isinstance(each, int)))
+        return replace(self, anchor=best if shares[best] >= _AGREEMENT else None)
 
     def after(self, times: Array, steps: Array | int) -> Array:
         if self.unit == "number":
             return np.asarray(times + steps * self.size)
+        size = int(self.size)
         if self.slots:
-            weeks, places = np.divmod(self.position(times).astype(int) + steps, len(self.slots))
+            places = np.floor(self.position(times)).astype(int) + steps
+            weeks, places = np.divmod(places, len(self.slots))
             return np.asarray(weeks * WEEK + np.take(self.slots, places) - _SINCE_MONDAY)
-        if self.unit == "second":
-            return np.asarray(times + steps * int(self.size))
-        months = _months(times) + steps * int(self.size)
-        last_day = _start_of(months + 1) - DAY + times % DAY
-        same_day = _start_of(months) + times - _start_of(_months(times))
-        return last_day if self.month_ends else np.asarray(np.minimum(same_day, last_day))
+        if self.unit == "month":
+            return self._day_in(_months(times) + steps * size, times) + times % DAY
+        if isinstance(self.anchor, int):
+            times = times + (self.anchor - times + size // 2) % size - size // 2
+        return np.asarray(times + steps * size)
+
+    def _day_in(self, months: Array, like: Array) -> Array:
+        first, last = start_of_month(months), start_of_month(months + 1) - DAY
+        if isinstance(self.anchor, str):
+            is_first = self.anchor == "first_business"
+            day = (first if is_first else last).astype("datetime64[s]").astype("datetime64[D]")
+            if self.anchor != "last":
+                day = np.busday_offset(day, 0, "forward" if is_first else "backward")
+            return day.astype(np.int64) * DAY
+        own = (like - start_of_month(_months(like))) // DAY
+        return np.asarray(np.minimum(first + DAY * (self.anchor - 1 if self.anchor else own), last))
 
     @property
     def _in_a_day(self) -> float:
@@ -92,9 +124,9 @@ def find_step(earlier: Array, later: Array, *, are_dates: bool) -> Step:
     months = _months(later) - _months(earlier)
     if spans.min() >= 25 * DAY and months.min() >= 1:
         is_end = _months(later + DAY) > _months(later)
-        shift = spans - (_start_of(_months(later)) - _start_of(_months(earlier)))
+        shift = spans - (start_of_month(_months(later)) - start_of_month(_months(earlier)))
         if is_end.all() or not shift.any() or (spans % spans.min()).any():
-            return Step("month", round(_usual(months)), month_ends=bool(is_end.all()))
+            return Step("month", round(_usual(months)))
     size = round(_usual(spans))
     has_calendar = size >= 60 and DAY % size == 0 and not (spans % size).any()
     return Step("second", size, _slots(np.append(earlier, later), size) if has_calendar else ())
@@ -112,8 +144,8 @@ def _usual(spans: Array) -> float:
 
 def _slots(times: Array, size: int) -> list[int]:
     """Nothing, unless the times skip the same weekdays or hours again and again."""
-    days, clock = (np.unique(part) for part in np.divmod(times + _SINCE_MONDAY, DAY))
-    weekdays = np.unique(days % 7)
+    days, clock = np.divmod(times + _SINCE_MONDAY, DAY)
+    days, clock, weekdays = np.unique(days), _usual_values(clock), _usual_values(days % 7)
     skips_weekend = not np.isin(_WEEKEND, weekdays).any() and days[0] // 7 < days[-1] // 7
     if skips_weekend and len(days) < 10:
         weekdays = np.arange(5)
@@ -125,9 +157,19 @@ def _slots(times: Array, size: int) -> list[int]:
     return [] if len(slots) == WEEK // size else slots.tolist()
 
 
+def _usual_values(values: Array) -> Array:
+    distinct, counts = np.unique(values, return_counts=True)
+    return np.asarray(distinct[counts >= _EXCEPTIONAL * counts.max()])
+
+
+def _commonest(values: Array) -> int:
+    distinct, counts = np.unique(values, return_counts=True)
+    return int(distinct[counts.argmax()])
+
+
 def _months(seconds: Array) -> Array:
     return seconds.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
 
 
-def _start_of(months: Array) -> Array:
+def start_of_month(months: Array) -> Array:
     return months.astype("datetime64[M]").astype("datetime64[s]").astype(np.int64)

@@ -25,6 +25,9 @@ def forecast(run, model, path="t.csv"):
         ({"day": range(202307, 202313)}, ["2024-01-01", "2024-02-01"]),
         ({"day": range(20240226, 20240230)}, ["2024-03-01", "2024-03-02"]),
         ({"day": [f"2023 Q{q}" for q in range(1, 5)]}, ["2024-01-01", "2024-04-01"]),
+        ({"day": [20232, 20233, 20234, 20241]}, ["2024-04-01", "2024-07-01"]),
+        ({"day": range(202349, 202353)}, ["2024-01-01", "2024-01-08"]),
+        ({"day": [f"2020-W{week}" for week in range(50, 54)]}, ["2021-01-04", "2021-01-11"]),
         ({"day": range(1990, 2020, 5)}, ["2020", "2025"]),
         ({"day": [2023, 2023.25, 2023.5, 2023.75]}, ["2024", "2024.25"]),
         (
@@ -46,6 +49,10 @@ def test_the_next_times_follow_in_any_spelling(run, forecaster, times, following
             {"Year": ["2024", "2024"], "Month": ["1", "2"]},
         ),
         (
+            {"fiscal_year": 2020, "week": range(49, 53)},
+            {"fiscal_year": ["2020", "2021"], "week": ["53", "1"]},
+        ),
+        (
             {"day": "2024-01-01", "hour": range(19, 23)},
             {"day": ["2024-01-01", "2024-01-02"], "hour": ["23", "0"]},
         ),
@@ -61,8 +68,9 @@ def test_a_time_may_be_spread_over_columns(run, forecaster, times, following):
     assert forecast(run, model) == following
 
 
-def test_holidays_of_a_market_are_no_gaps(run, forecaster, recwarn):
+def test_holidays_and_one_saturday_leave_a_market_its_business_days(run, forecaster, recwarn):
     times = pd.bdate_range("2024-03-18", "2024-04-12").drop(["2024-03-29", "2024-04-01"])
+    times = times.union([*pd.bdate_range("2023-10-01", "2024-03-15"), pd.Timestamp("2024-01-20")])
     pd.DataFrame({"day": times, "y": 1.0}).to_csv("t.csv", index=False)
     assert forecast(run, forecaster(KEYS)) == {"day": ["2024-04-15", "2024-04-16"]}
     assert not [each for each in recwarn if each.category is TrainerWarning]
@@ -74,6 +82,10 @@ def test_holidays_of_a_market_are_no_gaps(run, forecaster, recwarn):
         (
             "1,1\n2,1\n3,1\n2,1\n5,1\n",
             r't.csv:5: "2" .* repeats the time of .*t.csv:3\. .* series = ',
+        ),
+        (
+            "".join(f"2024-0{m}-{d},1\n" for m in range(1, 7) for d in ("01", "15")),
+            "no whole number",
         ),
         ("1,1\n2,1\n,1\n4,1\n", r"t.csv:4: .* is no time"),
         ("0,1\n1,1\n2,1\n3.6,1\n5.2,1\n6.2,1\n", "no whole number of steps"),

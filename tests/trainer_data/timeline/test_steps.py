@@ -18,6 +18,8 @@ STEPS = {
     "4W": ("4 weeks", []),
     "MS": ("1 month", [12]),
     "ME": ("1 month", [12]),
+    "BME": ("1 month", [12]),
+    "BMS": ("1 month", [12]),
     "QE": ("1 quarter", [4]),
     "YS": ("1 year", []),
 }
@@ -28,7 +30,7 @@ def seconds(times):
 
 
 def step_of(times, are_dates=True):
-    return find_step(times[:-1], times[1:], are_dates=are_dates)
+    return find_step(times[:-1], times[1:], are_dates=are_dates).anchored(times)
 
 
 @pytest.mark.parametrize("frequency", STEPS)
@@ -49,8 +51,9 @@ def test_the_30th_of_each_month_gives_way_to_february():
     np.testing.assert_array_equal(step.after(seconds(["2023-12-30"]), np.arange(1, 4)), expected)
 
 
-def test_the_last_business_day_of_each_month_is_monthly():
-    assert str(step_of(seconds(pd.date_range("2020", periods=30, freq="BME")))) == "1 month"
+def test_a_holiday_does_not_move_the_weeks_after_it():
+    times = seconds([*pd.date_range("2023-01-06", periods=20, freq="W-FRI"), "2023-05-25"])
+    np.testing.assert_array_equal(step_of(times).after(times[-1:], 1), seconds(["2023-06-02"]))
 
 
 def test_rounded_fractions_of_a_year_have_their_true_step():

@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from trainer.api import ConfigError, listing
+from trainer.api import ConfigError, listing, warn
 from trainer_data.commands.survey.roles import words_of
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.dates import holds_dates
 from trainer_data.readers.names import column_key
 from trainer_data.sets.tables.options import TableOptions
-from trainer_data.timeline.times import PARTS, Times, is_compact
+from trainer_data.timeline.parts import part_of
+from trainer_data.timeline.times import Times, holds_days
 
 _TIME_NAME = re.compile(r"(^| )(date|time|timestamp|datetime|period|epoch)( |$)|^(t|ds|step)$")
-_COUNTER_NAME = re.compile(r"(year|quarter|month|week|day|hour|index)( (no|number|index))?")
-_CLOCK_NAMES = ("time", "hour", "minute")
+_SPREAD_OVER = (("year", "month", "day"), ("year", "week"), ("year", "month"), ("year", "quarter"))
+_UNREADABLE = (
+    "is no time that can be read. Write dates as in 2024-03-04, or name another column with --set "
+    "train_set.time=COLUMN. If the rows are in order, the oldest first, ignore this one."
+)
 _MOST_SERIES_COLUMNS, _MOST_CANDIDATES = 3, 12
 #: With so few times twice, those are mistakes, and no further series.
 _FEW_REPEATS = 0.05
@@ -32,6 +36,8 @@ def find_axes(cells: Cells, settings: TableOptions, labels: Sequence[str]) -> di
     given = table.find_all(settings.time)
     choices = [given] if given else list(_time_columns(cells, free, settings))
     if not choices:
+        if not settings.series:
+            _warn_of_blocks(cells, free)
         return {}
     found = []
     for time in choices:
@@ -42,6 +48,8 @@ def find_axes(cells: Cells, settings: TableOptions, labels: Sequence[str]) -> di
         found.append((_repeats(cells, times, series), len(series), time, series))
     *rank, time, series = min(found, key=lambda each: each[:2])
     _refuse_rivals(cells, [each[2] for each in found if list(each[:2]) == rank], settings)
+    if not series:
+        _warn_of_blocks(cells, [name for name in free if name not in time])
     keys = {"time": [] if given else time, "series": [] if settings.series else series}
     return {key: names for key, names in keys.items() if names}
 
@@ -50,27 +58,27 @@ def _time_columns(
     cells: Cells, names: Sequence[str], settings: TableOptions
 ) -> Iterator[list[str]]:
     """The likeliest first."""
-    by_key = {column_key(name): name for name in names}
-    named = [name for name in names if _TIME_NAME.search(words_of(name))]
-    dates = [
-        name
-        for name in names
-        if _is_date(settings, [name]) or holds_dates(cells, name) or is_compact(cells, name)
+    dates = [name for name in names if _is_date(settings, [name]) or holds_days(cells, name)]
+    parts = {part_of(cells, name): name for name in reversed(names) if name not in dates}
+    clock = [
+        parts[part]
+        for part in (["clock"] if "clock" in parts else ["hour", "minute"])
+        if part in parts
     ]
-    clock = [by_key[key] for key in _CLOCK_NAMES if key in by_key and by_key[key] not in dates]
-    full = [name for name in dates if len(dates) == 1 or _is_filled(cells, name)]
-    for name in full:
-        yield [name]
-        yield from ([[name, *clock]] if clock else [])
-    if full:
+    if full := [name for name in dates if len(dates) == 1 or _is_filled(cells, name)]:
+        for name in full:
+            yield from ([[name], [name, *clock]] if clock else [[name]])
         return
-    yield from ([name] for name in named if name not in clock[1:] and _has_numbers(cells, name))
-    parts = [by_key[key] for key in PARTS if key in by_key]
-    if "year" in by_key and parts[1:]:
-        yield [name for name in parts if not ("month" in by_key and column_key(name) == "quarter")]
-    elif not any(_has_numbers(cells, name) for name in named):
-        counters = (name for name in names if _COUNTER_NAME.fullmatch(words_of(name)))
-        yield from ([name] for name in counters if _has_numbers(cells, name))
+    named = [name for name in names if _TIME_NAME.search(words_of(name))]
+    numbers = [[name] for name in named if _has_numbers(cells, name)]
+    spread = next((each for each in _SPREAD_OVER if all(part in parts for part in each)), ())
+    if spread:
+        numbers.append([*(parts[part] for part in spread), *(clock if "day" in spread else ())])
+    counters = [name for name in names if part_of(cells, name) or words_of(name) == "index"]
+    numbers = numbers or [[name] for name in counters if _has_numbers(cells, name)]
+    if not numbers and (unreadable := [*named, *counters]):
+        raise cells.error(unreadable[0], 0, _UNREADABLE)
+    yield from numbers
 
 
 def _series_columns(cells: Cells, times: Array, names: Sequence[str]) -> list[str]:
@@ -87,6 +95,19 @@ def _series_columns(cells: Cells, times: Array, names: Sequence[str]) -> list[st
         if best and tried[best] <= few:
             return [name for name in names if name in best]
     return []
+
+
+def _warn_of_blocks(cells: Cells, names: Sequence[str]) -> None:
+    """Series that follow each other in time look like one."""
+    for name in (n for n in names if not (cells.holds_numbers(n) or part_of(cells, n))):
+        words, codes = cells.words(name)
+        stand_together = np.count_nonzero(np.diff(codes)) == len(words) - 1
+        if stand_together and 1 < len(words) <= len(codes) / _SHORTEST_SERIES:
+            warn(
+                f'{cells.table.source}: the rows of each "{name}" stand together, and count as one '
+                f"series. If they are several, add --set train_set.series={name}."
+            )
+            return
 
 
 def _refuse_rivals(cells: Cells, rivals: Sequence[list[str]], settings: TableOptions) -> None:
@@ -124,6 +145,9 @@ def _has_numbers(cells: Cells, name: str) -> bool:
 
 
 def _may_name(cells: Cells, name: str) -> bool:
+    """Neither a part of the time nor an amount."""
+    if part_of(cells, name):
+        return False
     return not (cells.holds_numbers(name) and (np.nan_to_num(cells.parse(name).values) % 1).any())
 
 

@@ -88,6 +88,8 @@ def survey_series(path: Path, label: Sequence[str], given: Mapping[str, Any]) ->
 
     steps = settings().forecast or 1
     keys |= _sizes(timeline, values, steps, settings().season, int(given.get("window", 0)))
+    if "season" not in given:
+        reasons.append(_of_seasons(keys["season"]))
     columns = _Columns(timeline, values, settings())
     keys |= columns.keys
     chosen = origins.with_labels(timeline, values, settings())
@@ -121,8 +123,11 @@ class _Columns:
         rows, series = timeline.rows[has_row], timeline.series_at(np.flatnonzero(has_row))
         is_static = {name: _is_static(cells, name, rows, series) for name in others}
         varying = [name for name in others if not is_static[name]]
-        future = rows[np.flatnonzero(has_row) >= origins.series_ends(timeline, values)[series]]
-        has_future = len(future) == (settings.forecast or 1) * timeline.series_count
+        is_future = np.flatnonzero(has_row) >= timeline.series_ends(~np.isnan(values))[series]
+        counts = np.bincount(series[is_future], minlength=timeline.series_count)
+        # A holiday among the steps ahead has no row.
+        least = max((settings.forecast or 1) - (timeline.step.holidays if timeline.step else 0), 1)
+        future, has_future = rows[is_future], (counts >= least).mean() >= 0.5
         filled = [name for name in varying if has_future and not _empty(cells, name)[future].all()]
 
         self.known = table.find_all(settings.known) or filled
@@ -158,12 +163,19 @@ def _sizes(
     has_calendar = timeline.step and timeline.step.unit != "number"
     usual = timeline.step.seasons if timeline.step and has_calendar else []
     usual = usual or _seasons_of(timeline, values[bounds[longest] : bounds[longest + 1]])
-    room = min(typical - steps, 2 * (window or math.inf) - 2)
-    seasons = list(given) or [length for length in usual if 2 * length <= room] or [1]
+    # It is seen twice, and leaves a few samples to train on before those that validate.
+    room = min(typical / 2, typical - steps - 4, (window or math.inf) - 1)
+    seasons = list(given) or [length for length in usual if length <= room] or [1]
     wanted = max(_SHORTEST_WINDOW, 3 * steps, (8 if seasons[-1] <= 24 else 4) * seasons[-1])
     window = max(min(wanted, int(lengths.max()), _LONGEST_WINDOW), 2 * seasons[-1] + 1)
     share = min(_VALIDATION_SPLIT, float(f"{_MOST_VALIDATION_ROWS / len(timeline):.1g}"))
     return {"window": window, "forecast": steps, "season": seasons, "validation_split": share}
+
+
+def _of_seasons(seasons: Sequence[int]) -> str:
+    if list(seasons) == [1]:
+        return "season: there is none, or the series are too short to show it twice."
+    return f"season: a pattern may recur after {' and '.join(map(str, seasons))} steps."
 
 
 def _seasons_of(timeline: Timeline, values: Array) -> list[int]:

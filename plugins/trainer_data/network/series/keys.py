@@ -83,6 +83,6 @@ def forecast_keys(context: Context) -> SeriesKeys:
     keys = context.train_set
     if not (isinstance(keys, SeriesKeys) and keys.forecast):
         raise ConfigError(
-            "needs a table as [train_set], with the keys window and forecast.", "type"
+            "needs a valid table as [train_set], with the keys window and forecast.", "type"
         )
     return keys

@@ -30,7 +30,7 @@ else:
 NO_LABEL = -(2.0**127)
 #: How many values each part of the calendar has.
 CALENDAR_PARTS = {"month": 12, "week": 53, "day": 31, "day_of_year": 366, "weekday": 7, "hour": 24}
-_SMOOTHING_WEIGHTS, _SEASON_WEIGHTS = 8, 3
+_SMOOTHING_WEIGHTS, _SEASON_WEIGHTS = 9, 3
 
 CalendarPart = Literal["month", "week", "day", "day_of_year", "weekday", "hour"]
 
@@ -77,7 +77,7 @@ class ScaleWindow(_SeriesLayer):
     power: float | None = Field(description="That of the values. `None` is learnt.")
 
     def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
-        return [inputs[0], inputs[0], TensorSpec([1, 1, 4])]
+        return [inputs[0], inputs[0], TensorSpec([1, 1, 5])]
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
         return {"weight": (1,)} if self.power is None else {}

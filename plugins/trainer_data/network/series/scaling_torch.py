@@ -6,7 +6,7 @@ from statistics import NormalDist
 import torch
 from torch import Tensor, nn
 
-_TINY = 1e-30
+_TINY, _HUGE = 1e-30, 1e30
 #: Below this a power is as good as a logarithm, and is still safe to divide by.
 _LEAST_POWER = 1e-3
 _LARGEST_EXPONENT = 30.0
@@ -24,6 +24,7 @@ class ScaleWindow(nn.Module):
 
     def forward(self, x: Tensor, usual: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         is_present = x.abs() < torch.inf
+        lowest = torch.where(is_present, x, _HUGE).amin(2, keepdim=True)
         x, present = torch.where(is_present, x, 0), is_present.to(x.dtype)
         shares = present / present.sum(2, keepdim=True).clamp(min=1)
         size = _mean(x.abs(), shares)
@@ -39,7 +40,7 @@ class ScaleWindow(nn.Module):
         centre = _mean(values, shares)
         spread = _mean((values - centre).abs(), shares) + 1e-7 if usual is None else usual / size
         scaled = (values - centre) / spread * present
-        return scaled, present, torch.cat([size, power, centre, spread], -1)
+        return scaled, present, torch.cat([size, power, centre, spread, lowest], -1)
 
     def _power(self, like: Tensor) -> Tensor:
         share = (
@@ -54,14 +55,14 @@ class Unscale(nn.Module):
         self.at_least = at_least
 
     def forward(self, scaled: Tensor, scaling: Tensor) -> Tensor:
-        size, power, centre, spread = scaling.split(1, -1)
+        size, power, centre, spread, lowest = scaling.split(1, -1)
         values, safe = scaled * spread + centre, power.clamp(min=_LEAST_POWER)
         logs = (values * safe).clamp(min=-1 + 1e-6).log1p() / safe
         change = torch.where(power > 0, logs.clamp(max=_LARGEST_EXPONENT).expm1(), values)
         result: Tensor = size + size * change
         if self.at_least is None or self.training:  # A forecast below it must still learn to rise.
             return result
-        return result.clamp(min=self.at_least)
+        return torch.where(lowest < self.at_least, result, result.clamp(min=self.at_least))
 
 
 class Quantiles(nn.Module):

@@ -127,7 +127,10 @@ class Forecast(_OnHistory):
     quantiles: tuple[float, ...] = Field(
         (), description="Predicted too, for intervals.", examples=["0.1, 0.9"]
     )
-    at_least: float | None = Field(None, description="The lowest forecast, such as 0 for sales.")
+    at_least: float | None = Field(
+        None,
+        description="The lowest forecast, such as 0 for sales, unless the window is lower.",
+    )
 
     @field_validator("quantiles")
     @classmethod

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_TINY = 1e-6
+_TINY, _HUGE = 1e-6, 1e30
 #: Each weight is a step away from one of these, so weight decay leads back to them. Memories and
 #: the reversion are logarithms of steps or of cycles, and the others are logits.
 _START = {
@@ -18,6 +18,7 @@ _START = {
     "damping": 2.0,
     "drift_memory": 3.5,
     "drift_share": 0.0,
+    "lull_share": 0.0,
 }
 _SEASON_START = {"memory": 1.3, "share": 3.0, "blur": -3.0}
 
@@ -40,16 +41,16 @@ class Smoothing(nn.Module):
         values, present = values.flatten(1), present.flatten(1)
         sizes = [len(_START), *len(self.seasons) * [len(_SEASON_START)]]
         own, *of_seasons = (self.start + self.weight).split(sizes)
-        parts = []
-        for effect in effects:
-            past, future = effect.flatten(1).split([self.window, self.steps], 1)
-            values = values - past
-            parts.append(future)
+        lowest, lull = _lull(values, present)
+        effect = sum(effects, values.new_zeros(1, 1, self.window + self.steps, 1)).flatten(1)
+        values, seasons = values - effect[:, : self.window], []
         for length, settings in zip(self.seasons, of_seasons, strict=True):
             past, future = self._season(values, present, length, settings)
             values = values - past
-            parts.append(future)
-        return sum(parts, self._trend(values, present, own)).view(-1, 1, self.steps, 1)
+            seasons.append(future)
+        forecast = sum(seasons, self._trend(values, present, own[:-1]))
+        forecast = forecast + (lowest - forecast) * lull * own[-1].sigmoid()
+        return (forecast + effect[:, self.window :]).view(-1, 1, self.steps, 1)
 
     def _trend(self, values: Tensor, present: Tensor, settings: Tensor) -> Tensor:
         """A lasting drift, a slope that dies away, and a level that returns to its mean."""
@@ -105,9 +106,17 @@ class Smoothing(nn.Module):
         return repeated[:, : self.window], repeated[:, self.window : self.window + self.steps]
 
 
+def _lull(values: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+    """The lowest value, and 1 where it is the median too, as in rare sales, or else 0."""
+    lowest = torch.where(present > 0, values, _HUGE).amin(1, keepdim=True)
+    count = ((values <= lowest) * present).sum(1, keepdim=True)
+    is_lull = 2 * count > present.sum(1, keepdim=True)
+    return torch.where(is_lull, lowest, 0), is_lull.to(values.dtype)
+
+
 def _fading(ages: Tensor, present: Tensor, rate: Tensor) -> Tensor:
     """Weights that fall with age and add up to 1, or to 0 where nothing is present."""
-    return torch.where(present > 0, -ages * rate, -1e30).softmax(-1) * present
+    return torch.where(present > 0, -ages * rate, -_HUGE).softmax(-1) * present
 
 
 def _mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -23,12 +23,12 @@ class Origins(NamedTuple):
 
 def for_prediction(timeline: Timeline, values: Array, settings: TableOptions) -> Origins:
     """The last value of each series."""
-    ends, least = series_ends(timeline, values), _least_history(timeline, settings)
+    ends, least = timeline.series_ends(~np.isnan(values)), _least_history(timeline, settings)
     has_values = ends > timeline.series_bounds[:-1]
     timeline.warn_of_series(~has_values, "there is no value, and so no forecast.")
     if not has_values.any():
         raise DataError(f"{timeline.cells.table.source} has no value to forecast from.")
-    is_short = has_values & (_history(timeline, values)[ends - 1] < least)
+    is_short = has_values & (_history(timeline, values, settings)[ends - 1] < least)
     timeline.warn_of_series(is_short, f"the forecast rests on fewer than {least} values.")
     places = ends[has_values] - 1
     return Origins(places, np.zeros(len(places), bool), ends)
@@ -37,9 +37,9 @@ def for_prediction(timeline: Timeline, values: Array, settings: TableOptions) ->
 def with_labels(timeline: Timeline, values: Array, settings: TableOptions) -> Origins:
     """A series that has nothing to train on before its last stretch keeps that for training."""
     steps, share = settings.forecast or 1, settings.validation_split
-    places, ends = np.arange(len(timeline)), series_ends(timeline, values)
+    places, ends = np.arange(len(timeline)), timeline.series_ends(~np.isnan(values))
     least, lengths = _least_history(timeline, settings), np.diff(timeline.series_bounds)
-    has_history = _history(timeline, values) >= least
+    has_history = _history(timeline, values, settings) >= least
     run_ends = np.repeat(timeline.run_bounds[1:], np.diff(timeline.run_bounds))
     seen = np.append(0, (~np.isnan(values)).cumsum())
 
@@ -74,14 +74,8 @@ def _least_history(timeline: Timeline, settings: TableOptions) -> int:
     return min(max(main_season(timeline, settings) + 1, _FEWEST_VALUES), settings.window or 1)
 
 
-def _history(timeline: Timeline, values: Array) -> Array:
-    """At each place, the values of its run so far."""
+def _history(timeline: Timeline, values: Array, settings: TableOptions) -> Array:
+    """At each place, the values in the window that ends there."""
     seen, bounds = np.append(0, (~np.isnan(values)).cumsum()), timeline.run_bounds
-    return np.asarray(seen[1:] - np.repeat(seen[bounds[:-1]], np.diff(bounds)))
-
-
-def series_ends(timeline: Timeline, values: Array) -> Array:
-    """For each series, the place after its last value. Later rows are the future."""
-    firsts, after = timeline.series_bounds[:-1], np.arange(1, len(values) + 1)
-    ends = np.maximum.reduceat(np.where(np.isnan(values), 0, after), firsts)
-    return np.asarray(np.maximum(ends, firsts))
+    firsts = np.arange(len(values)) + settings.offsets("window")[0]
+    return np.asarray(seen[1:] - seen[np.maximum(firsts, np.repeat(bounds[:-1], np.diff(bounds)))])

@@ -12,7 +12,7 @@ from trainer_data.encoders import typed
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.network.section import TableInput, takes_columns
 from trainer_data.network.series.layers import SeriesInput
-from trainer_data.network.stored import stored_columns
+from trainer_data.network.stored import TypedColumn, stored_columns
 from trainer_data.readers.tables import Table
 from trainer_data.sets.forecasts import origins as choosing
 from trainer_data.sets.forecasts.backtests import Backtests
@@ -29,6 +29,13 @@ from trainer_data.timeline.order import ABSENT, TimedSamples
 
 Loader = Callable[[Array], Array]
 
+#: As a share of a value: about 10 steps of float32.
+_FINEST_CHANGE = 1e-6
+_TOO_FINE = (
+    "its changes are too small beside its values for float32, so forecasts and figures are coarse. "
+    "Subtract a constant, or forecast the changes."
+)
+
 
 def read(settings: TableOptions, request: DataRequest) -> Samples:
     return _from_table(*open_file(settings, request), request)
@@ -43,16 +50,14 @@ def read_frame(frame: Any, labels: Any, settings: TableOptions, request: DataReq
 
 def _from_table(table: Table, settings: TableOptions, request: DataRequest) -> Samples:
     series = _Series(table, settings, request)
-    places, validates, _ = series.origins
-    samples = series.inputs_at(places)
     if not request.needs_labels:
-        series.require_known_columns()
-        steps = settings.forecast or 1
+        places, steps = series.with_known_columns(series.origins.places), len(series.ahead)
         keys = series.timeline.key_columns(places.repeat(steps), np.tile(series.ahead, len(places)))
-        return TimedSamples(samples.inputs, keys=keys)
+        return TimedSamples(series.inputs_at(places).inputs, keys=keys)
+    places, validates, _ = series.origins
     backtests = Backtests(series.timeline, series.values, series.baselines, request.blueprint)
     return replace(
-        samples,
+        series.inputs_at(places),
         labels=OnDemand(partial(series.windows.labels, settings.offsets("ahead")), places),
         fitted=series.fitted,
         split=(np.flatnonzero(~validates), np.flatnonzero(validates)) if validates.any() else None,
@@ -76,6 +81,8 @@ class _Series:
         self.baselines = Baselines(timeline, values, season, self.ahead)
         self.windows = Windows(timeline, values, self.origins.cuts)
         self._scales = self.baselines.error_scales(self.origins.cuts).astype(np.float32)
+        sizes = np.fmax.reduceat(np.abs(values), timeline.series_bounds[:-1])
+        timeline.warn_of_series(self._scales < _FINEST_CHANGE * sizes, _TOO_FINE)
         self._encoded, columns, self._cells = self._read_columns(cells)
         self.fitted = {**columns, **timelines.learnt(timeline), **how_it_was_read(cells, [label])}
         self._blueprint = request.blueprint.fitted_to(self.fitted)
@@ -87,25 +94,42 @@ class _Series:
         ports = wanted_inputs(replace(self._request, blueprint=self._blueprint))
         return Samples({port.name: OnDemand(self._loader(port), origins) for port in ports})
 
-    def require_known_columns(self) -> None:
-        """A forecast without them would look like any other, and be wrong."""
-        settings, timeline, cells = self._settings, self.timeline, self._cells
-        rows = self.windows.rows(settings.offsets("ahead"), self.origins.places)
-        known = cells.table.find_all(settings.known)
+    def with_known_columns(self, origins: Array) -> Array:
+        """Those that have them ahead. A forecast without would look right, and be wrong."""
+        timeline, table = self.timeline, self._cells.table
+        places = origins[:, None] + self.ahead
+        rows = self.windows.rows(self._settings.offsets("ahead"), origins)
+        is_holiday = bool(timeline.step and timeline.step.slots) & (rows == ABSENT)
+        is_holiday &= places < timeline.run_at(origins)[1][:, None]
+        is_ready = np.ones(len(origins), bool)
         for column in stored_columns(self.fitted):
-            name = cells.table.find(column.name)
-            empty = typed.empty(cells, name, column.form, column.date_order)
-            # Where the past has empty cells too, as a column of holidays does, they are a value.
-            empty &= not empty[timeline.rows[~np.isnan(self.values)]].any()
-            if name in known and (lacking := (rows == ABSENT) | empty[rows]).any():
-                sample, step = np.argwhere(lacking)[:1].T
-                keys = timeline.key_columns(self.origins.places[sample], step + 1)
-                where = ", ".join(f"{key} {values[0]}" for key, values in keys.items())
-                raise DataError(
-                    f'{cells.table.source}: "{name}" is known ahead, and has no value for {where}. '
-                    f"Each series needs rows for its next {settings.forecast} steps, with the "
-                    "label left empty."
-                )
+            if table.find(column.name) not in table.find_all(self._settings.known):
+                continue
+            lacking = ((rows == ABSENT) | self._unknown(column)[rows]) & ~is_holiday
+            if (newly := is_ready & lacking.any(1)).any():
+                is_ready &= ~newly
+                self._name_lack(column.name, origins[newly], lacking[newly], is_ready.any())
+        return np.asarray(origins[is_ready])
+
+    def _unknown(self, column: TypedColumn) -> Array:
+        """Where the past is mostly empty too, as in a column of holidays, that is a value."""
+        name = self._cells.table.find(column.name)
+        empty = typed.empty(self._cells, name, column.form, column.date_order)
+        past = empty[self.timeline.rows[~np.isnan(self.values)]]
+        return empty & (past.mean() < 0.5)
+
+    def _name_lack(self, name: str, origins: Array, lacking: Array, others_go_on: bool) -> None:
+        timeline = self.timeline
+        keys = timeline.key_columns(origins[:1], int(lacking[0].argmax()) + 1)
+        where = ", ".join(f"{key} {values[0]}" for key, values in keys.items())
+        problem = (
+            f'"{name}" is known ahead, and has no value for {where}. Each series needs rows for '
+            f"its next {len(self.ahead)} steps, with the label left empty."
+        )
+        if not others_go_on:
+            raise DataError(f"{self._cells.table.source}: {problem}")
+        chosen = np.isin(np.arange(timeline.series_count), timeline.series_at(origins))
+        timeline.warn_of_series(chosen, f"no forecast. {problem}")
 
     def _read_columns(self, cells: Cells) -> tuple[Mapping[str, Any], Mapping[str, Any], Cells]:
         """For each input of `type = columns` a row for each of the table's, and what was learnt."""

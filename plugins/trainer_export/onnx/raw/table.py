@@ -17,7 +17,9 @@ class RawTable:
         """Raises a `ConfigError` if no file can take this model's columns."""
         columns = model.data.table_columns()
         if not columns:
-            raise _refusal("the model was not trained on a table, so it has no columns")
+            raise _refusal(
+                "the model was not trained on a table's single rows, so it has no columns"
+            )
         self.model = model
         #: For each input of the model, the columns that fill it, in order.
         self.by_input = {port.name: _filling(port, columns) for port in input_ports(model)}

@@ -1,5 +1,6 @@
 """`trainer init --forecast`, from the data to a forecast."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,12 @@ def test_many_series_get_a_network_with_their_static_columns(forecast):
             [],
         ),
         ({"date": DAYS[:2].repeat(24), "hour": np.arange(48) % 24}, ["date", "hour"], []),
+        ({"dteday": DAYS[:3].repeat(24), "hr": np.arange(72) % 24}, ["dteday", "hr"], []),
+        (
+            {"yr": np.arange(36) // 4 + 2000, "period": ["Q1", "Q2", "Q3", "Q4"] * 9},
+            ["yr", "period"],
+            [],
+        ),
         ({"Year": range(1990, 2020)}, ["Year"], []),
         ({"x": np.arange(30) % 7}, [], []),
     ],
@@ -110,8 +117,7 @@ def test_a_time_that_is_there_twice_is_no_second_series(run):
     frame = pd.DataFrame({"day": [*DAYS, DAYS[3]], "kind": [*"a" * 30, "b"], "y": 1})
     frame.to_csv("t.csv", index=False)
     printed = run("init", "t.csv", "--label", "y", "--forecast", 2, "--output", "t.ini", status=2)
-    assert "t.csv:32" in printed
-    assert "repeats the time of t.csv:5" in printed
+    assert re.search(r"t.csv:32: .* repeats the time of \S*t.csv:5", printed)
 
 
 @pytest.mark.parametrize(("pattern", "seasons"), [([0], (1,)), ([0, 3, 9, 4, 1, 0], (6,))])
@@ -120,3 +126,30 @@ def test_a_season_is_found_without_a_calendar(run, pattern, seasons):
     pd.DataFrame({"step": range(200), "y": y}).to_csv("t.csv", index=False)
     run("init", "t.csv", "--label", "y", "--forecast", 2, "--output", "t.ini")
     assert trainer.load("t.ini").blueprint.settings.data_sets["train_set"].season == seasons
+
+
+def test_a_season_that_is_seen_twice_is_kept(forecast):
+    y = 100 + 50 * np.sin(np.arange(47) * np.pi / 6)
+    months = pd.date_range("2020", periods=35, freq="MS")
+    pd.DataFrame({"month": months, "y": y[:35]}).to_csv("t.csv", index=False)
+    np.testing.assert_allclose(forecast("t.csv", "y", 12).prediction, y[35:], 0.05)
+
+
+def test_rare_sales_have_a_median_of_0(forecast, days):
+    days(np.random.default_rng(0).poisson(0.2, 300))
+    predicted = forecast("t.csv", "y", 7)
+    assert predicted.prediction.max() < 0.05
+    assert predicted["quantile_0.9"].mean() > 0.5
+
+
+def test_a_time_that_cannot_be_read_is_asked_for(run):
+    pd.DataFrame({"year": ["1991/92", "1990/91"], "y": 1}).to_csv("t.csv", index=False)
+    printed = run("init", "t.csv", "--label", "y", "--forecast", 2, "--output", "t.ini", status=2)
+    assert '"1991/92" in the column "year" is no time' in printed
+
+
+def test_series_that_follow_each_other_are_pointed_out(run, days):
+    days(np.arange(40.0), shop=np.repeat(["a", "b"], 20))
+    assert "series=shop" in run(
+        "init", "t.csv", "--label", "y", "--forecast", 2, "--output", "t.ini"
+    )

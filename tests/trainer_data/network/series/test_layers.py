@@ -38,7 +38,7 @@ def test_a_line_with_a_season_goes_on(absent):
     present = np.isin(steps[:30], absent, invert=True)
     layer = Smoothing(30, 9, [4])
     with torch.no_grad():  # All of the drift and of the season, and no blur.
-        layer.weight[[7, 9, 10]] = torch.tensor([20.0, 20, -20])
+        layer.weight[[7, 10, 11]] = torch.tensor([20.0, 20, -20])
         forecast = layer(column(y[:30] * present), column(present))
     np.testing.assert_allclose(forecast.flatten(), y[30:], atol=0.15 if absent else 1e-3)
 

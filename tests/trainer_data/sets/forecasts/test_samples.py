@@ -157,3 +157,31 @@ def test_memory_does_not_grow_with_the_window(forecaster):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50_000 * 1000 * 4 / 10
+
+
+def test_a_series_without_its_future_is_named_and_the_others_are_forecast(forecaster):
+    frame = write_shops([range(23), range(20)]).assign(price=1.0)
+    frame.loc[frame.day >= 20, "y"] = frame.loc[frame.day == 3, "price"] = np.nan
+    frame.to_csv("t.csv", index=False)
+    model = forecaster(f"{SPLIT} | known = price", layers=EFFECTS)
+    with pytest.warns(TrainerWarning, match='"s1": no forecast. "price" .* shop s1, day 20'):
+        assert model.predict(frame).shape == (1, 3)
+    with pytest.raises(DataError, match="shop s0, day 22"):
+        model.predict(frame.assign(price=frame.price.where(frame.day < 22)))
+
+
+def test_the_floor_gives_way_to_a_window_below_it(forecaster, days):
+    frame = days(np.full(20, -8.0))
+    model = forecaster("window = 9 | forecast = 2", end="at_least = 0")
+    np.testing.assert_allclose(model.predict(frame), -8, 1e-4)
+    assert model.predict(frame.assign(y=np.arange(20.0)[::-1])).min() == 0
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [([*range(20), *[np.nan] * 9, 5], "fewer than 8 values"), (1e9 + np.arange(30), "float32")],
+)
+def test_a_doubtful_forecast_says_so(forecaster, days, y, message):
+    frame = days(y)
+    with pytest.warns(TrainerWarning, match=message):
+        forecaster("window = 9 | forecast = 2").predict(frame)

@@ -56,12 +56,19 @@ class TimedSelection(Selection):
         trains = np.isin(np.arange(len(ends)), series[self.starts + self.reach < cuts[series]])
         return np.where(trains, cuts, ends)
 
+    def _has_label(self) -> Array:
+        """By place. A file to predict from need not have the column."""
+        cells, has_label = self.cells, np.ones(len(self.timeline), bool)
+        for name in (cells.table.find(n) for n in self.settings.label if n in cells.table):
+            has_label &= ~cells.empty(name, among_numbers=cells.holds_numbers(name))[self.order]
+        return has_label if has_label.any() else ~has_label
+
     def _whole_starts(self, needed: int) -> Array:
         """Within one run. To look ahead from the end, only the last window of each series."""
         timeline, source = self.timeline, self.cells.table.source
         starts = np.arange(len(timeline))
         if self.predicts and self.settings.horizon:
-            starts = timeline.series_bounds[1:] - needed
+            starts = timeline.series_ends(self._has_label()) - needed
             starts = starts[starts >= timeline.series_bounds[:-1]]
         starts = starts[starts + needed <= timeline.run_at(starts)[1]]
         need = f"a sample takes {needed} rows without a gap"

@@ -72,3 +72,12 @@ def test_window_alone_takes_the_rows_as_they_come_and_warns(
     np.testing.assert_allclose(
         rows_of(train)[1].ravel(), pd.read_csv(FAULTS / name)[label][5:], 1e-6
     )
+
+
+def test_rows_after_the_last_label_are_the_future(linear, days, run):
+    days([1, 2, 3, 4, np.nan, np.nan])
+    linear(
+        "1:2:1", 1, "mse", type="csv", path="t.csv", label="y", window=2, time="day", missing="mean"
+    )
+    run("predict", "model.ini", "t.csv", "--output", "p.csv")
+    assert pd.read_csv("p.csv").day.tolist() == ["2024-01-05"]
