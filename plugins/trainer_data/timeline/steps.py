@@ -95,7 +95,7 @@ class Step:
             weeks, places = np.divmod(places, len(self.slots))
             return np.asarray(weeks * WEEK + np.take(self.slots, places) - _SINCE_MONDAY)
         if self.unit == "month":
-            return self._day_in(_months(times) + steps * size, times) + times % DAY
+            return np.asarray(self._day_in(_months(times) + steps * size, times) + times % DAY)
         if isinstance(self.anchor, int):
             times = times + (self.anchor - times + size // 2) % size - size // 2
         return np.asarray(times + steps * size)

@@ -48,7 +48,7 @@ class Smoothing(nn.Module):
             past, future = self._season(values, present, length, settings)
             values = values - past
             seasons.append(future)
-        forecast = sum(seasons, self._trend(values, present, own[:-1]))
+        forecast: Tensor = sum(seasons, self._trend(values, present, own[:-1]))
         forecast = forecast + (lowest - forecast) * lull * own[-1].sigmoid()
         return (forecast + effect[:, self.window :]).view(-1, 1, self.steps, 1)
 

@@ -108,7 +108,7 @@ class _Series:
             lacking = ((rows == ABSENT) | self._unknown(column)[rows]) & ~is_holiday
             if (newly := is_ready & lacking.any(1)).any():
                 is_ready &= ~newly
-                self._name_lack(column.name, origins[newly], lacking[newly], is_ready.any())
+                self._name_lack(column.name, origins[newly], lacking[newly], bool(is_ready.any()))
         return np.asarray(origins[is_ready])
 
     def _unknown(self, column: TypedColumn) -> Array:
@@ -116,7 +116,7 @@ class _Series:
         name = self._cells.table.find(column.name)
         empty = typed.empty(self._cells, name, column.form, column.date_order)
         past = empty[self.timeline.rows[~np.isnan(self.values)]]
-        return empty & (past.mean() < 0.5)
+        return empty & bool(past.mean() < 0.5)
 
     def _name_lack(self, name: str, origins: Array, lacking: Array, others_go_on: bool) -> None:
         timeline = self.timeline
