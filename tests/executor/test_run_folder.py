@@ -32,6 +32,13 @@ def test_a_run_of_format_2_predicts_the_same_and_resumes_within_its_epoch(tmp_pa
     assert predictions == pytest.approx(recorded["resumed_predictions"], abs=1e-5)
 
 
+def test_a_stored_forecaster_with_typed_columns_predicts_the_same():
+    predictions = trainer.load(STORED / "v2_series").predict(STORED / "v2_series.csv")
+
+    for name, recorded in json.loads((STORED / "v2_series.json").read_text()).items():
+        np.testing.assert_allclose(predictions[name], recorded, 1e-4)
+
+
 def test_a_moved_run_predicts_without_its_config_and_data(job):
     model = job.load()
     model.fit(out=job.out, quiet=True)
