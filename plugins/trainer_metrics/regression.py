@@ -31,7 +31,7 @@ class MeanAbsoluteScaledError(MeanAbsoluteError):
     """For series: the mean absolute error, over that of the seasonal naive forecast in training."""
 
     name = "mase"
-    gives_way = scaled = True
+    gives_way = needs_error_scales = True
     tasks = ("values",)
 
 

@@ -138,7 +138,7 @@ def _variant(model: Model, stage: str) -> Model:
 def _predictions(model: Model) -> list[Tensor]:
     """On zeros and ones, which are valid as numbers, as masks and as token ids."""
     torch.manual_seed(0)
-    ports = model.blueprint.inputs
+    ports = model.blueprint.for_prediction.inputs
     batch = [torch.randint(2, (3, *port.shape)).to(getattr(torch, port.dtype)) for port in ports]
     with torch.no_grad():
         return list(run(model.module, batch))

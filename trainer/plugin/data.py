@@ -67,10 +67,13 @@ class Column(Protocol):
 class Chart:
     """Lines over the same places, for a run's report. NaN leaves a place out."""
 
+    #: Its heading.
     title: str
+    #: A sentence under that.
     note: str
     #: The name of each place, such as its date.
     places: Sequence[str]
+    #: By name, a value for each place.
     lines: Mapping[str, Sequence[float]]
     #: By name, the lower and the upper edge of an area.
     bands: Mapping[str, tuple[Sequence[float], Sequence[float]]] = field(default_factory=dict)
@@ -104,7 +107,7 @@ class Samples:
     column_moments: tuple[NDArray[Any], NDArray[Any]] | None = None
     #: By name, trivial predictions of the first label. The best replaces the mean as the baseline.
     baselines: Mapping[str, Column] = field(default_factory=dict)
-    #: The size of a usual error of that label in each sample, for metrics that are `scaled`.
+    #: The size of a usual error of that label in each sample, for `needs_error_scales`.
     error_scales: Column | None = None
     #: Is given the trained model's `predict`, and shows what that makes of these samples.
     charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None

@@ -133,8 +133,8 @@ class Metric(Component):
     default_for: ClassVar[Sequence[Task]] = ()
     #: Which way is an improvement, for callbacks that watch the figure.
     higher_is_better: ClassVar[bool] = True
-    #: Whether predictions and labels are divided by `Samples.error_scales`, which it then needs.
-    scaled: ClassVar[bool] = False
+    #: Whether predictions and labels are divided by `Samples.error_scales` first.
+    needs_error_scales: ClassVar[bool] = False
 
     def matters_for(self, task: Task, means: Tensor) -> bool:
         """Narrows `default_for`, given the training rows' mean label: class shares, or NaN."""

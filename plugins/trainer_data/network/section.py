@@ -22,7 +22,7 @@ from trainer.api import (
     listing,
     suggest,
 )
-from trainer_data.network.series.keys import Rows, SeriesKeys, forecast_keys
+from trainer_data.network.series.keys import Rows, forecast_keys, is_forecast
 from trainer_data.network.series.sections import Calendar, History, refuse_inputs
 from trainer_data.network.stored import TypedColumn, stored_columns
 from trainer_data.readers.names import column_key
@@ -64,8 +64,7 @@ class Columns(Realizer):
         return [*nodes, node.replace(type="fully_connected", inputs=nodes[-1:], properties=keys)]
 
     def _steps(self, context: Context) -> dict[str, tuple[int, int]]:
-        keys = context.train_set
-        if self.rows or (isinstance(keys, SeriesKeys) and keys.forecast):
+        if self.rows or is_forecast(context):
             return {"offsets": forecast_keys(context).offsets(self.rows or "window")}
         return {}
 
@@ -121,8 +120,10 @@ class UnwireColumns(GraphRealizer):
     after = ("previous_input",)
 
     def realize(self, graph: Graph, context: Context) -> Graph:
+        of_series = [History.macro, Calendar.macro] if is_forecast(context) else []
+
         def is_wired_by_default(node: Node) -> bool:
-            is_input = node.type in (Columns.macro, History.macro, Calendar.macro)
+            is_input = node.type in (Columns.macro, *of_series)
             is_ours = is_input and context.layer_class(node.type) is None
             return is_ours and "input_layers" not in node.origin.keys
 

@@ -160,7 +160,7 @@ class Evaluator:
         self, head: Head, predicted: Tensor, true: Tensor, tally: _Tally, *, scaled: bool
     ) -> None:
         for name, figure in self.figures.items():
-            is_due = figure.head is head and figure.metric.scaled == scaled
+            is_due = figure.head is head and figure.metric.needs_error_scales == scaled
             if is_due and figure.name == name and len(true):
                 metric, measures = figure.metric, tally.measures[name]
                 with suppress(*tally.forgiven), blaming(type(metric), self._blueprint):
@@ -195,7 +195,7 @@ class Evaluator:
             heads = [head for head in self._means if tasks[head.name] in suitable]
             need = f"labels that are {' or '.join(metric.tasks)}, and these are "
             need += next(iter(tasks.values()), "none")
-            if heads and metric.scaled:
+            if heads and metric.needs_error_scales:
                 heads = [head for head in heads if self._has_scales and head is self._first]
                 need = "data that has a scale for its errors, as a table with the key time does"
             if settings.model.metrics is None:

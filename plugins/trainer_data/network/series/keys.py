@@ -78,6 +78,10 @@ class SeriesKeys(DataSet):
         return first, (self.forecast or 0) if rows in ("ahead", "both") else 0
 
 
+def is_forecast(context: Context) -> bool:
+    return isinstance(context.train_set, SeriesKeys) and bool(context.train_set.forecast)
+
+
 def forecast_keys(context: Context) -> SeriesKeys:
     """Those of the training set, which has a `window` and a `forecast`."""
     keys = context.train_set

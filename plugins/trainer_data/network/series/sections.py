@@ -22,7 +22,7 @@ from trainer.api import (
 )
 from trainer_data.network.embeddings import EmbedCategories
 from trainer_data.network.series import layers
-from trainer_data.network.series.keys import SEASONS, Rows, forecast_keys
+from trainer_data.network.series.keys import SEASONS, Rows, forecast_keys, is_forecast
 from trainer_data.network.series.layers import CALENDAR_PARTS, CalendarPart, SeriesInput
 
 _CALENDAR_WIDTH = 4
@@ -48,8 +48,8 @@ class History(Realizer):
     )
 
     def realize(self, node: Node, context: Context) -> list[Node]:
-        refuse_inputs(node)
         offsets = forecast_keys(context).offsets("window")
+        refuse_inputs(node)
         inputs = [node.derive("values", SeriesInput.name, [], gives="history", offsets=offsets)]
         if self.scaling == "series":
             inputs.append(_usual_change(node))
@@ -70,8 +70,8 @@ class Calendar(Realizer):
     rows: Rows = Field("ahead", description="The steps that it gives, as for `columns`.")
 
     def realize(self, node: Node, context: Context) -> list[Node]:
-        refuse_inputs(node)
         keys = forecast_keys(context)
+        refuse_inputs(node)
         if not keys.time:
             raise ConfigError("a calendar needs the key time in [train_set].", "type")
         given = {"gives": "calendar", "offsets": keys.offsets(self.rows), "parts": self.parts}
@@ -91,6 +91,7 @@ class _OnHistory(Realizer):
 
     def scaling_outputs(self, context: Context) -> tuple[Ref, Ref, Ref]:
         """The scaled values, where they are present, and what undoes the scaling."""
+        forecast_keys(context)
         section = context.find(self.history or "")
         if section is None or section.type != History.macro:
             raise ConfigError("needs one section of type = history, or its name.", "history")
@@ -166,7 +167,7 @@ class FindHistory(GraphRealizer):
 
     def realize(self, graph: Graph, context: Context) -> Graph:
         names = [node.name for node in graph if node.type == History.macro]
-        if len(names) != 1 or context.layer_class(History.name):
+        if len(names) != 1 or not is_forecast(context):  # They may be a plugin's own types.
             return graph
 
         def lacks_name(node: Node) -> bool:

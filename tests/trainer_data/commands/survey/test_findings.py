@@ -216,4 +216,4 @@ def test_clean_tables_get_no_warning(run, name):
 def test_groups_and_time_are_pointed_to_and_not_set(init, name, cells, key):
     printed = init(**{name: cells})
     assert [k for k in ("time", "group") if f"{k} = {name}" in printed] == ([key] if key else [])
-    assert train_set().time is train_set().group is None
+    assert (train_set().time, train_set().group) == ((), None)
