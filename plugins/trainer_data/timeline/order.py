@@ -16,7 +16,7 @@ from trainer_data.timeline.times import Times
 ABSENT = -1
 #: Times are irregular if more than this share of them lie well off a step.
 _MOST_OFF_STEP = 0.2
-_MOST_FOR_ANCHOR = 10_000
+_MOST_FOR_ANCHOR = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +47,9 @@ class Timeline:
         self.step, steps = step, np.ones(len(goes_on), np.int64)
         if times:
             steps[goes_on] = self._count_steps(times, order[:-1][goes_on], order[1:][goes_on])
+        if times and self.step:
+            some = order[:: len(order) // _MOST_FOR_ANCHOR + 1]
+            self.step = self.step.anchored(times.values[some], codes[some])
         if max_gap is None:
             max_gap = self.step.holidays if self.step else 0
         is_gap = steps > max_gap + 1
@@ -146,7 +149,6 @@ class Timeline:
         if (step.unit == "number") == times.are_dates:
             kind = "numbers" if times.are_dates else "dates"
             raise cells.error(times.names[0], 0, f"is not like the times in training: {kind}.")
-        self.step = step.anchored(later[:: len(later) // _MOST_FOR_ANCHOR + 1])
         spans = step.position(later) - step.position(earlier)
         is_exact = step.unit == "second" and step.size >= DAY and not (times.values % DAY).any()
         is_off = (np.abs(spans - spans.round()) > (1e-3 if is_exact else 0.25)) & (spans < 3)

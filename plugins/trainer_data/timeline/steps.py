@@ -18,7 +18,6 @@ _LONGEST_HOLIDAYS = 4
 _EXCEPTIONAL = 0.1
 #: Times that have an anchor share it so often. Holidays move the others.
 _AGREEMENT = 0.8
-_MONTH_DAYS = ("last", "last_business", "first_business")
 _LONGEST_SEASON = 400
 _SPANS = {"week": WEEK, "day": DAY, "hour": 3600, "minute": 60, "second": 1}
 
@@ -31,8 +30,8 @@ class Step:
     size: float
     #: If some days or hours never occur: the seconds into the week of those that do.
     slots: Sequence[int] = ()
-    #: Where in its step a time lies, if the times agree: a day of the month or one of
-    #: `_MONTH_DAYS`, or else the seconds past a multiple of `size`.
+    #: Where in its step a time lies, if the times agree: a day of the month, `last`,
+    #: `last_business` or `first_business`, or else the seconds past a multiple of `size`.
     anchor: int | str | None = None
 
     def __str__(self) -> str:
@@ -67,24 +66,22 @@ class Step:
         if not self.slots:
             return np.asarray(times / self.size)
         weeks, rest = np.divmod(times + _SINCE_MONDAY, WEEK)
-        sides = (np.searchsorted(self.slots, rest, side) for side in ("left", "right"))
-        return np.asarray(weeks * len(self.slots) + (next(sides) + next(sides) - 1) / 2)
+        before, through = (np.searchsorted(self.slots, rest, side) for side in ("left", "right"))
+        return np.asarray(weeks * len(self.slots) + (before + through - 1) / 2)
 
-    def anchored(self, times: Array) -> "Step":
-        """For the times that follow these."""
+    def anchored(self, times: Array, series: Array) -> "Step":
+        """For the times that follow these. `series` numbers that of each."""
         if self.unit == "number" or self.slots:
             return self
         anchors: list[int | str] = [_commonest(times % int(self.size))]
-        if self.unit == "month":
-            anchors = [
-                *_MONTH_DAYS,
-                _commonest((times - start_of_month(_months(times))) // DAY) + 1,
-            ]
-        shares = {
-            each: (replace(self, anchor=each).after(times, 0) == times).mean() for each in anchors
-        }
-        best = max(shares, key=lambda each: (shares[each], each == "last", isinstance(each, int)))
-        return replace(self, anchor=best if shares[best] >= _AGREEMENT else None)
+        if self.unit == "month":  # Of those that fit equally, the first is taken.
+            day = _commonest((times - start_of_month(_months(times))) // DAY) + 1
+            anchors = ["last", day, "last_business", "first_business"]
+        fits = {each: replace(self, anchor=each).after(times, 0) == times for each in anchors}
+        best, series = max(fits, key=lambda each: fits[each].sum()), np.unique_inverse(series)[1]
+        by_series = np.bincount(series, fits[best]) / np.bincount(series)
+        is_shared = fits[best].mean() >= _AGREEMENT and by_series.min() >= 0.5
+        return replace(self, anchor=best if is_shared else None)
 
     def after(self, times: Array, steps: Array | int) -> Array:
         if self.unit == "number":

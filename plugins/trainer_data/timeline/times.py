@@ -106,7 +106,6 @@ def holds_days(cells: Cells, name: str) -> bool:
     numbers = cells.parse(name).values
     months, days = np.divmod(numbers, 100)
     are_days = ((days >= 1) & (days <= 31) & (days % 1 == 0)).all()
-    return bool(
-        parts.in_one_number(numbers)
-        or (are_days and "month" in (parts.in_one_number(months) or ()))
-    )
+    if are_days and "month" in (parts.in_one_number(months) or {}):
+        return True
+    return parts.in_one_number(numbers) is not None

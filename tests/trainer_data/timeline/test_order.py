@@ -105,3 +105,17 @@ def test_a_file_with_another_step_is_not_taken_for_the_same(forecaster, days):
         model.predict(frame.assign(day=pd.date_range("2024", periods=30, freq="h")))
     with pytest.raises(DataError, match="not like the times in training"):
         model.predict(frame.assign(day=range(30)))
+
+
+def test_each_series_keeps_its_own_weekday(run, forecaster):
+    weeks = {shop: pd.date_range("2024", periods=6, freq="W-MON") for shop in "abcde"}
+    weeks["f"] = pd.date_range("2024", periods=6, freq="W-THU")
+    frames = (pd.DataFrame({"shop": shop, "day": own, "y": 1}) for shop, own in weeks.items())
+    pd.concat(frames).to_csv("t.csv", index=False)
+    following = forecast(run, forecaster(f"{KEYS} | series = shop"))["day"]
+    assert following[-4:] == ["2024-02-12", "2024-02-19", "2024-02-15", "2024-02-22"]
+
+
+def test_one_row_is_forecast_by_the_step_of_training(run, forecaster, days):
+    days(np.arange(9.0))[:1].to_csv("one.csv", index=False)
+    assert forecast(run, forecaster(KEYS), "one.csv") == {"day": ["2024-01-02", "2024-01-03"]}

@@ -30,7 +30,7 @@ def seconds(times):
 
 
 def step_of(times, are_dates=True):
-    return find_step(times[:-1], times[1:], are_dates=are_dates).anchored(times)
+    return find_step(times[:-1], times[1:], are_dates=are_dates).anchored(times, 0 * times)
 
 
 @pytest.mark.parametrize("frequency", STEPS)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,29 +28,37 @@ _FEW_REPEATS = 0.05
 _SHORTEST_SERIES = 3
 
 
+class _Axes(NamedTuple):
+    time: list[str]
+    series: list[str]
+    #: The rows that have the time and the series of another.
+    repeats: int = 0
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        return self.repeats, len(self.series)
+
+
 def find_axes(cells: Cells, settings: TableOptions, labels: Sequence[str]) -> dict[str, Any]:
     """Those of the keys `time` and `series` that the table has, and the user has not set."""
     table = cells.table
-    taken = {*labels, *table.find_all([*settings.ignore, *settings.known, *settings.series])}
+    given = _Axes(table.find_all(settings.time), table.find_all(settings.series))
+    taken = {*labels, *given.series, *table.find_all([*settings.ignore, *settings.known])}
     free = [table.find(name) for name in table.names if name not in taken]
-    given = table.find_all(settings.time)
-    choices = [given] if given else list(_time_columns(cells, free, settings))
-    if not choices:
-        if not settings.series:
-            _warn_of_blocks(cells, free)
-        return {}
-    found = []
-    for time in choices:
+    choices = [given.time] if given.time else list(_time_columns(cells, free, settings))
+    others = [name for name in free if not any(name in time for time in choices)]
+
+    def tried(time: list[str]) -> _Axes:
         times = _codes(Times(cells, time, settings.date_order, declared=_is_date(settings, time)))
-        series = table.find_all(settings.series) or _series_columns(
-            cells, times, [name for name in free if not any(name in each for each in choices)]
-        )
-        found.append((_repeats(cells, times, series), len(series), time, series))
-    *rank, time, series = min(found, key=lambda each: each[:2])
-    _refuse_rivals(cells, [each[2] for each in found if list(each[:2]) == rank], settings)
-    if not series:
-        _warn_of_blocks(cells, [name for name in free if name not in time])
-    keys = {"time": [] if given else time, "series": [] if settings.series else series}
+        series = given.series or _series_columns(cells, times, others)
+        return _Axes(time, series, _repeats(cells, times, series))
+
+    found = list(map(tried, choices))
+    best = min(found, key=lambda axes: axes.rank, default=given)
+    _refuse_rivals(cells, [axes.time for axes in found if axes.rank == best.rank], settings)
+    if not best.series:
+        _warn_of_blocks(cells, others)
+    keys = {"time": [] if given.time else best.time, "series": [] if given.series else best.series}
     return {key: names for key, names in keys.items() if names}
 
 
@@ -60,11 +68,8 @@ def _time_columns(
     """The likeliest first."""
     dates = [name for name in names if _is_date(settings, [name]) or holds_days(cells, name)]
     parts = {part_of(cells, name): name for name in reversed(names) if name not in dates}
-    clock = [
-        parts[part]
-        for part in (["clock"] if "clock" in parts else ["hour", "minute"])
-        if part in parts
-    ]
+    of_clock = ["clock"] if "clock" in parts else ["hour", "minute"]
+    clock = [parts[part] for part in of_clock if part in parts]
     if full := [name for name in dates if len(dates) == 1 or _is_filled(cells, name)]:
         for name in full:
             yield from ([[name], [name, *clock]] if clock else [[name]])

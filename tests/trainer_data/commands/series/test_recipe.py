@@ -153,3 +153,8 @@ def test_series_that_follow_each_other_are_pointed_out(run, days):
     assert "series=shop" in run(
         "init", "t.csv", "--label", "y", "--forecast", 2, "--output", "t.ini"
     )
+
+
+def test_a_series_that_is_too_short_to_validate_still_trains(forecast, days):
+    days(np.arange(1.0, 9))
+    assert len(forecast("t.csv", "y", 12)) == 12
