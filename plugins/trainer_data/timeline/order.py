@@ -117,8 +117,9 @@ class Timeline:
         if not (self.times and len(absent)):
             return ""
         time, others = self.times.names[0], len(absent) - 1
+        steps = f"{absent[0]:,} {'steps' if absent[0] > 1 else 'step'}"
         return (
-            f"{self.cells.describe(time, int(after[0]))} follows a gap of {absent[0]:,} steps of "
+            f"{self.cells.describe(time, int(after[0]))} follows a gap of {steps} of "
             f"{self.step} since {self.cells.table.locate(int(before[0]))}"
             + (f", and {others:,} more times follow one." if others else ".")
         )

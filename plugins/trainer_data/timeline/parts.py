@@ -50,6 +50,10 @@ def part_of(cells: Cells, name: str) -> str | None:
     return next((part for part, names in _NAMES.items() if re.fullmatch(names, key)), None)
 
 
+def is_fiscal(name: str) -> bool:
+    return column_key(name).startswith(("fiscal", "fy"))
+
+
 def read_part(cells: Cells, name: str, part: str) -> Array:
     values = cells.parse(name).values
     if not cells.holds_numbers(name):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from trainer.api import ConfigError, listing
+from trainer.api import ConfigError, listing, warn
 from trainer_data.encoders import dates
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.date_spellings import DateOrder
@@ -79,6 +79,12 @@ class Times:
     def _days(self) -> Array:
         names = {part: name for part, name in self._parts.items() if part not in parts.SECONDS_OF}
         values = {part: parts.read_part(self._cells, name, part) for part, name in names.items()}
+        is_fiscal = {part: parts.is_fiscal(name) for part, name in names.items()}
+        if is_fiscal["year"] and not is_fiscal.get("month", True):
+            warn(
+                f'{self._cells.table.source}: each "{names["year"]}" is taken to start with month '
+                "1. If it starts with another, the order is wrong: give the rows a date instead."
+            )
         if "day" in values:
             next_month = parts.joined({"year": values["year"], "month": values["month"] + 1})
             self._refuse(

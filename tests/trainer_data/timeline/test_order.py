@@ -119,3 +119,9 @@ def test_each_series_keeps_its_own_weekday(run, forecaster):
 def test_one_row_is_forecast_by_the_step_of_training(run, forecaster, days):
     days(np.arange(9.0))[:1].to_csv("one.csv", index=False)
     assert forecast(run, forecaster(KEYS), "one.csv") == {"day": ["2024-01-02", "2024-01-03"]}
+
+
+def test_a_fiscal_year_may_not_start_in_january(forecaster):
+    pd.DataFrame({"FY": 2024, "month": range(1, 13), "y": 1}).to_csv("t.csv", index=False)
+    with pytest.warns(TrainerWarning, match='"FY" is taken to start with month 1'):
+        forecaster(KEYS, overrides={"train_set.time": "FY, month"}).data.for_training()
