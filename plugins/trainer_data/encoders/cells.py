@@ -138,8 +138,9 @@ class Cells:
             places = np.where(places == UNKNOWN, positions(words, respelt), places)
         return places
 
-    def empty(self, name: str, *, among_numbers: bool) -> Array:
-        if among_numbers:
+    def empty(self, name: str, *, among_numbers: bool | None = None) -> Array:
+        """By default, `among_numbers` is what the column shows."""
+        if self.holds_numbers(name) if among_numbers is None else among_numbers:
             values, stray = self.parse(name)
             return np.asarray(np.isnan(values) & ~stray)
         distinct, codes = self.words(name)

@@ -1,25 +1,10 @@
 """The forecasts that need no model, and the size of their errors."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from trainer_data.encoders.cells import Array
+from trainer_data.timeline.on_demand import OnDemand
 from trainer_data.timeline.order import Timeline
-
-
-class OnDemand:
-    """A column whose samples overlap, so that all of them would be many times the table's size."""
-
-    repeatable = True
-
-    def __init__(self, load: Callable[[Array], Array], origins: Array) -> None:
-        """`load` is given some of `origins`: the last place of each sample's window."""
-        self._load, self._origins = load, origins
-        self.shape = (len(origins), *load(origins[:1]).shape[1:])
-
-    def __getitem__(self, samples: Array) -> Array:
-        return self._load(self._origins[samples])
 
 
 class Baselines:
@@ -52,8 +37,7 @@ class Baselines:
         A series that never changes over a season has its change over a step, its size, or else 1.
         """
         timeline, places = self._timeline, np.arange(len(self._timeline))
-        is_seen = places < np.repeat(cuts, np.diff(timeline.series_bounds))
-        values = np.where(is_seen, self._values, np.nan)
+        values = np.where(timeline.before(cuts), self._values, np.nan)
         depth = places - np.repeat(timeline.run_bounds[:-1], np.diff(timeline.run_bounds))
         scales = np.zeros(len(cuts))
         for lag in dict.fromkeys([self._season, 1, 0]):

@@ -75,6 +75,10 @@ class Timeline:
         firsts, after = self.series_bounds[:-1], np.arange(1, len(self) + 1)
         return np.asarray(np.maximum(np.maximum.reduceat(after * has_value, firsts), firsts))
 
+    def before(self, cuts: Array) -> Array:
+        """For each place, whether it lies before the cut of its series."""
+        return np.arange(len(self)) < np.repeat(cuts, np.diff(self.series_bounds))
+
     def series_at(self, places: Array) -> Array:
         return np.searchsorted(self.series_bounds, places, "right") - 1
 

@@ -8,6 +8,7 @@ from trainer.api import ConfigError, listing, warn
 from trainer_data.encoders import dates
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.date_spellings import DateOrder
+from trainer_data.readers.names import column_key
 from trainer_data.timeline import parts
 from trainer_data.timeline.steps import DAY
 
@@ -18,12 +19,16 @@ class Times:
     """`values` has seconds since 1970 if they `are_dates`, and else plain numbers."""
 
     def __init__(
-        self, cells: Cells, names: Sequence[str], order: DateOrder | None, *, declared: bool = False
+        self,
+        cells: Cells,
+        names: Sequence[str],
+        order: DateOrder | None,
+        declared: Sequence[str] = (),
     ) -> None:
-        """`declared` says that the first column has dates, whatever it looks like."""
+        """`declared` is the key `dates`: those columns have dates, whatever they look like."""
         self._cells, self.names = cells, names
         first, *rest = names
-        self._has_date = declared or holds_days(cells, first)
+        self._has_date = holds_days(cells, first, declared)
         self.are_dates = self._has_date or bool(rest)
         self.order = dates.find_order(cells, first, order) if self._has_date else None
         #: By part of the calendar, its column.
@@ -105,9 +110,11 @@ class Times:
             raise self._cells.error(name, int(wrong.argmax()), problem)
 
 
-def holds_days(cells: Cells, name: str) -> bool:
-    """Dates, or numbers that are all like 20240304 or 202403."""
-    if dates.holds_dates(cells, name):
+def holds_days(cells: Cells, name: str, declared: Sequence[str]) -> bool:
+    """Declared dates, written ones, or numbers that are all like 20240304 or 202403."""
+    # A list splits a name such as `Day, local` in two.
+    is_declared = column_key(name) in map(column_key, [*declared, ",".join(declared)])
+    if is_declared or dates.holds_dates(cells, name):
         return True
     numbers = cells.parse(name).values
     months, days = np.divmod(numbers, 100)

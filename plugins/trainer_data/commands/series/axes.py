@@ -11,7 +11,6 @@ from trainer.api import ConfigError, listing, warn
 from trainer_data.commands.survey.roles import words_of
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.dates import holds_dates
-from trainer_data.readers.names import column_key
 from trainer_data.sets.tables.options import TableOptions
 from trainer_data.timeline.parts import part_of
 from trainer_data.timeline.times import Times, holds_days
@@ -49,7 +48,7 @@ def find_axes(cells: Cells, settings: TableOptions, labels: Sequence[str]) -> di
     others = [name for name in free if not any(name in time for time in choices)]
 
     def tried(time: list[str]) -> _Axes:
-        times = _codes(Times(cells, time, settings.date_order, declared=_is_date(settings, time)))
+        times = _codes(Times(cells, time, settings.date_order, settings.dates))
         series = given.series or _series_columns(cells, times, others)
         return _Axes(time, series, _repeats(cells, times, series))
 
@@ -66,7 +65,7 @@ def _time_columns(
     cells: Cells, names: Sequence[str], settings: TableOptions
 ) -> Iterator[list[str]]:
     """The likeliest first."""
-    dates = [name for name in names if _is_date(settings, [name]) or holds_days(cells, name)]
+    dates = [name for name in names if holds_days(cells, name, settings.dates)]
     parts = {part_of(cells, name): name for name in reversed(names) if name not in dates}
     of_clock = ["clock"] if "clock" in parts else ["hour", "minute"]
     clock = [parts[part] for part in of_clock if part in parts]
@@ -135,10 +134,6 @@ def _repeats(cells: Cells, times: Array, series: Sequence[str]) -> int:
 
 def _codes(times: Times) -> Array:
     return np.asarray(np.unique(times.values, return_inverse=True)[1])
-
-
-def _is_date(settings: TableOptions, time: Sequence[str]) -> bool:
-    return column_key(time[0]) in map(column_key, settings.dates)
 
 
 def _is_filled(cells: Cells, name: str) -> bool:

@@ -30,7 +30,7 @@ class Columns:
         # A holiday among the steps ahead has no row.
         least = max((settings.forecast or 1) - (timeline.step.holidays if timeline.step else 0), 1)
         future, has_future = rows[is_future], (counts >= least).mean() >= 0.5
-        filled = [name for name in varying if has_future and not _empty(cells, name)[future].all()]
+        filled = [name for name in varying if has_future and not cells.empty(name)[future].all()]
 
         self.known = table.find_all(settings.known) or filled
         self.static = [n for n in others if is_static[n] and len(cells.words(n).distinct) > 1]
@@ -47,10 +47,6 @@ class Columns:
 def _is_static(cells: Cells, name: str, rows: Array, series: Array) -> bool:
     values = cells.parse(name).values if cells.holds_numbers(name) else cells.words(name).codes
     return not np.diff(np.nan_to_num(values[rows]))[np.diff(series) == 0].any()
-
-
-def _empty(cells: Cells, name: str) -> Array:
-    return cells.empty(name, among_numbers=cells.holds_numbers(name))
 
 
 def _quoted(names: Sequence[str]) -> str:

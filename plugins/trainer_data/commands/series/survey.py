@@ -114,7 +114,7 @@ class _Draft:
             self.reasons.append(f"max_gap: {strict.describe_gaps()} Short ones are missing values.")
         if not strict.times:
             self.reasons.append(_NO_TIME)
-        return read_timeline(self.cells, self.settings, {})
+        return read_timeline(self.cells, self.settings, {}) if len(strict.gaps[2]) else strict
 
     def find_sizes(self, timeline: Timeline, values: Array) -> None:
         settings = self.settings

@@ -50,7 +50,7 @@ def is_id_name(name: str) -> bool:
 
 def role_of(cells: Cells, name: str, *, one_hot: bool) -> Role:
     """With `one_hot`, each category takes an input of its own, so there cannot be many."""
-    if cells.empty(name, among_numbers=cells.holds_numbers(name)).all():
+    if cells.empty(name).all():
         return Role("ignore", "is empty")
     if not cells.holds_numbers(name) and holds_text(cells, name):
         return _as_categories(cells, name, Role(), one_hot=one_hot)

@@ -28,6 +28,7 @@ class Backtests:
         self,
         origins: Origins,
         inputs_at: Callable[[Array], Samples],
+        usual_change: Callable[[Array], Array],
         predict: Callable[[Samples], Any],
     ) -> Iterator[Chart]:
         """Of many series they are spread from the worst to the best."""
@@ -38,7 +39,7 @@ class Backtests:
         outputs = predicted if isinstance(predicted, Mapping) else {self._label.name: predicted}
         forecasts = outputs[self._label.name]
         actual = self._values[places[:, None] + np.arange(1, self._steps + 1)]
-        scales = self._baselines.error_scales(origins.cuts)[self._timeline.series_at(places)]
+        scales = usual_change(places)
         guesses = {
             name: x[np.arange(len(places))] for name, x in self._baselines.columns(places).items()
         }

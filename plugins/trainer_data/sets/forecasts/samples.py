@@ -24,7 +24,8 @@ from trainer_data.sets.tables.inputs.typed import TypedInputs
 from trainer_data.sets.tables.options import TableOptions
 from trainer_data.sets.tables.samples import completed, open_file
 from trainer_data.sets.tables.windows import timelines
-from trainer_data.timeline.baselines import Baselines, OnDemand
+from trainer_data.timeline.baselines import Baselines
+from trainer_data.timeline.on_demand import OnDemand
 from trainer_data.timeline.order import ABSENT, TimedSamples
 
 Loader = Callable[[Array], Array]
@@ -63,7 +64,7 @@ def _from_table(table: Table, settings: TableOptions, request: DataRequest) -> S
         split=(np.flatnonzero(~validates), np.flatnonzero(validates)) if validates.any() else None,
         baselines=series.baselines.columns(places),
         error_scales=OnDemand(series.usual_change, places),
-        charts=partial(backtests.charts, series.origins, series.inputs_at),
+        charts=partial(backtests.charts, series.origins, series.inputs_at, series.usual_change),
     )
 
 
@@ -136,8 +137,7 @@ class _Series:
         if not takes_columns(self._request.blueprint):
             return {}, {}, cells
         inputs, timeline = TypedInputs(self._request), self.timeline
-        cuts = np.repeat(self.origins.cuts, np.diff(timeline.series_bounds))
-        seen = timeline.rows[(np.arange(len(timeline)) < cuts) & (timeline.rows != ABSENT)]
+        seen = timeline.rows[timeline.before(self.origins.cuts) & (timeline.rows != ABSENT)]
         selection = inputs.select_all(cells.table, self._settings)
         samples = inputs.samples(selection, seen)
         assert isinstance(samples.inputs, Mapping)

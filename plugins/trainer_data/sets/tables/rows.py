@@ -148,7 +148,7 @@ class Selection:
             for name, form in self._forms.items():
                 gaps |= self._allowed(name, self._empty_features(name, form))
         for name in self._answers:
-            empty = self.cells.empty(name, among_numbers=self.cells.holds_numbers(name))
+            empty = self.cells.empty(name)
             unlabelled |= self._allowed(name, empty)
         if self.predicts:
             return starts

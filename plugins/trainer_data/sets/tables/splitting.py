@@ -20,8 +20,8 @@ def by_group(cells: Cells, name: str, rows: Array, share: float) -> tuple[Array,
 
 
 def by_time(cells: Cells, rows: Array, settings: TableOptions) -> tuple[Array, Array]:
-    names, dates = map(cells.table.find_all, (settings.time, settings.dates))
-    times = Times(cells, names, settings.date_order, declared=names[0] in dates)
+    names = cells.table.find_all(settings.time)
+    times = Times(cells, names, settings.date_order, settings.dates)
     return _cut(times.values[rows], settings.validation_split, cells, ", ".join(names))
 
 

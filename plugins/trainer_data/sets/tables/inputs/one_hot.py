@@ -16,7 +16,7 @@ from trainer_data.sets.tables.features import feature_columns
 from trainer_data.sets.tables.options import TableOptions
 from trainer_data.sets.tables.rows import Selection
 from trainer_data.sets.tables.windows.selection import TimedSelection
-from trainer_data.timeline.baselines import OnDemand
+from trainer_data.timeline.on_demand import OnDemand
 
 
 class OneHotInput:
@@ -42,14 +42,12 @@ class OneHotInput:
             _refuse_means(selection, features, port)
         _check_fit(features, selection.cells.table, selection.settings, port)
         rows = encode(selection.cells, features, dtype)[selection.order]
-        is_scaled = (
-            selection.length > 1 and selection.settings.standardize and not selection.predicts
-        )
+        needs_moments = selection.length > 1 and selection.settings.standardize and not self.known
         return Samples(
             _inputs(rows, selection, port),
             fitted={"features": list(map(asdict, features))},
             columns=column_kinds(features),
-            column_moments=_moments(rows, selection.uses(train)) if is_scaled else None,
+            column_moments=_moments(rows, selection.uses(train)) if needs_moments else None,
         )
 
     def table_columns(self, settings: TableOptions) -> Iterator[TableColumn]:
@@ -61,17 +59,6 @@ class OneHotInput:
             else:
                 ids = {word: place for place, word in enumerate(feature.categories)}
                 yield TableColumn(feature.name, input, places, "text", ids, one_hot=True)
-
-
-class SomeWindows:
-    """Windows overlap, so a copy of the usable ones would be many times the table's size."""
-
-    def __init__(self, windows: Array, starts: Array) -> None:
-        self._windows, self._starts = windows, starts
-        self.shape = (len(starts), *windows.shape[1:])
-
-    def __getitem__(self, samples: Array) -> Array:
-        return np.asarray(self._windows[self._starts[samples]])
 
 
 def _refuse_means(selection: Selection, features: Sequence[Feature], port: Port) -> None:
@@ -92,8 +79,9 @@ def _moments(rows: Array, uses: Array) -> tuple[Array, Array]:
     for column in rows.T:
         origin = np.float64(column[uses.argmax()])  # So that a constant column has no deviation.
         offsets = column - origin
-        means.append(origin + offsets @ shares)
-        deviations.append(np.sqrt((offsets - offsets @ shares) ** 2 @ shares) or 1.0)
+        mean = offsets @ shares
+        means.append(origin + mean)
+        deviations.append(np.sqrt((offsets - mean) ** 2 @ shares) or 1.0)
     return np.array(means), np.array(deviations)
 
 
@@ -105,7 +93,10 @@ def _inputs(rows: Array, selection: Selection, port: Port) -> Column:
         return OnDemand(windows.__getitem__, starts)
     if starts[-1] == len(starts) - 1:
         return windows[: len(starts)]
-    return windows[starts] if selection.length == 1 else SomeWindows(windows, starts)
+    if selection.length == 1:
+        return windows[starts]
+    # The checksums of stored runs leave these windows out.
+    return OnDemand(windows.__getitem__, starts, repeatable=False)
 
 
 def _plain_features(table: Table, settings: TableOptions) -> list[Feature]:

@@ -9,7 +9,8 @@ from trainer.api import DataError, Samples
 from trainer_data.encoders.cells import Array
 from trainer_data.sets.tables.rows import Selection
 from trainer_data.sets.tables.windows import timelines
-from trainer_data.timeline.baselines import Baselines, OnDemand
+from trainer_data.timeline.baselines import Baselines
+from trainer_data.timeline.on_demand import OnDemand
 from trainer_data.timeline.order import TimedSamples, Timeline
 
 
@@ -60,7 +61,7 @@ class TimedSelection(Selection):
         """By place. A file to predict from need not have the column."""
         cells, has_label = self.cells, np.ones(len(self.timeline), bool)
         for name in (cells.table.find(n) for n in self.settings.label if n in cells.table):
-            has_label &= ~cells.empty(name, among_numbers=cells.holds_numbers(name))[self.order]
+            has_label &= ~cells.empty(name)[self.order]
         return has_label if has_label.any() else ~has_label
 
     def _whole_starts(self, needed: int) -> Array:

@@ -19,18 +19,12 @@ Fitted = Mapping[str, Any]
 _STEP, _ORDER = "step", "time_order"
 
 
-def read_times(cells: Cells, settings: TableOptions, fitted: Fitted | None = None) -> Times:
-    table, order = cells.table, settings.date_order or (fitted or {}).get(_ORDER)
-    names = table.find_all(settings.time)
-    dates = [table.find(name) for name in settings.dates if name in table]
-    return Times(cells, names, order, declared=names[0] in dates)
-
-
 def read_timeline(
     cells: Cells, settings: TableOptions, fitted: Fitted, *, warns: bool = True
 ) -> Timeline:
     """Any table has the step of the training table. A gap is named."""
-    times = read_times(cells, settings, fitted) if settings.time else None
+    names, order = cells.table.find_all(settings.time), settings.date_order or fitted.get(_ORDER)
+    times = Times(cells, names, order, settings.dates) if names else None
     step = Step(**fitted[_STEP]) if fitted.get(_STEP) else None
     series, fills = cells.table.find_all(settings.series), bool(settings.forecast)
     timeline = Timeline(cells, times, series, step, settings.max_gap, fills=fills)
