@@ -8,7 +8,7 @@ from trainer.atomic import atomic_path, write_atomically
 from trainer.cli.command import Command
 from trainer.config.component import Component
 from trainer.config.keys import Key
-from trainer.config.sections import Config, Section, as_items, as_text, normal_name
+from trainer.config.sections import Config, Section, SectionBuilder, as_items, as_text, normal_name
 from trainer.diagnostics import Diagnostics
 from trainer.errors import (
     ConfigError,
@@ -51,7 +51,7 @@ from trainer.origin import Location, Origin
 from trainer.plan.costs import flops
 from trainer.plan.memory import plan_training
 from trainer.plugin.batches import Batch, Transform
-from trainer.plugin.columns import CellForm, ColumnType, TableColumn
+from trainer.plugin.columns import CellForm, ColumnType, Exhibit, ReadsColumn, TableColumn
 from trainer.plugin.data import Chart, Column, DataSet, Port, Samples, Stream
 from trainer.plugin.discovery import discover
 from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
@@ -59,6 +59,7 @@ from trainer.plugin.formats import ConfigFormat, ExportFormat, Extension, Transl
 from trainer.plugin.hooks import hookimpl
 from trainer.plugin.realizers import Context, GraphRealizer, Realizer
 from trainer.plugin.registry import Registry
+from trainer.plugin.starters import Starter, StarterJob, StarterSection
 from trainer.plugin.training import (
     Callback,
     Metric,
@@ -112,6 +113,7 @@ __all__ = [
     "DataRequest",
     "DataSet",
     "Diagnostics",
+    "Exhibit",
     "ExportFormat",
     "Extension",
     "Field",
@@ -137,6 +139,7 @@ __all__ = [
     "Penalty",
     "Port",
     "PureLayer",
+    "ReadsColumn",
     "Realizer",
     "Recurrent",
     "Ref",
@@ -147,8 +150,12 @@ __all__ = [
     "Samples",
     "Scheduler",
     "Section",
+    "SectionBuilder",
     "Shape",
     "Specs",
+    "Starter",
+    "StarterJob",
+    "StarterSection",
     "Step",
     "Stepper",
     "Steppers",

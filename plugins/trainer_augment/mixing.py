@@ -5,17 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from trainer.api import (
-    Batch,
-    Blueprint,
-    Diagnostics,
-    Extension,
-    Field,
-    Fraction,
-    Port,
-    Transform,
-    lazy_module,
-)
+from trainer.api import Batch, Field, Fraction, Port, lazy_module
+from trainer_augment.checks import Choosy
 
 if TYPE_CHECKING:
     from trainer_augment import mixing_torch
@@ -25,10 +16,11 @@ else:
 _ALPHA_HELP = "The shares are drawn from Beta(alpha, alpha). Near 0, one sample has nearly all."
 
 
-class _Mixing(Transform):
-    gives_way = True
-
+class _Mixing(Choosy):
     probability: Fraction = Field(1, description="The share of the batches that are mixed.")
+
+    def refusals(self, inputs: Sequence[Port], labels: Sequence[Port]) -> Iterator[str]:
+        return (f"cannot mix samples: {each}" for each in self.obstacles(inputs, labels))
 
     def obstacles(self, inputs: Sequence[Port], labels: Sequence[Port]) -> Iterator[str]:
         for port in inputs:
@@ -81,17 +73,3 @@ class CutMix(_Mixing):
         self, inputs: Sequence[Port], labels: Sequence[Port], batches: Iterable[Batch]
     ) -> Callable[[Batch], Batch]:
         return mixing_torch.Paste(inputs, labels, self.alpha, self.probability)
-
-
-class CheckMixing(Extension):
-    """Refuses `mixup` and `cutmix` for inputs and labels that cannot be mixed."""
-
-    name = "check_mixing"
-    gives_way = True
-
-    def check(self, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
-        for transform in blueprint.settings.transforms:
-            if isinstance(transform, _Mixing):
-                origin = blueprint.config.section(f"augment.{transform.name}").origin
-                for obstacle in transform.obstacles(blueprint.inputs, blueprint.labels):
-                    diagnostics.error(f"{transform.name} cannot mix samples: {obstacle}.", origin)

@@ -1,8 +1,9 @@
-"""Tables, arrays and images as data sets, and the commands that start from a data file."""
+"""Tables, arrays and folders as data sets, and the commands that start from a data file."""
 
 from trainer.api import Component, hookimpl
 from trainer_data.commands.arguments import Init, Predict
 from trainer_data.encoders.types import Category, Date, Number
+from trainer_data.images.components import ImageInput, Images
 from trainer_data.network import embeddings
 from trainer_data.network.section import Columns, TableInput, UnwireColumns
 from trainer_data.network.series import layers, sections
@@ -15,5 +16,6 @@ def trainer_components() -> list[type[Component]]:
     return [
         *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict),
         *(Number, Category, Date, Columns, UnwireColumns, TableInput, *embeddings.LAYERS),
+        *(Images, ImageInput),
         *(*sections.SECTIONS, *layers.LAYERS),
     ]

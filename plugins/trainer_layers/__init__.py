@@ -42,5 +42,5 @@ _FAMILIES = (
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     layers = [layer for family in _FAMILIES for layer in family.LAYERS]
-    realizers = activation.ActivationKey, PrepareInputs, channels_last.ChannelsLast
-    return [*layers, *realizers, *shortcuts.COMPONENTS]
+    realizers = activation.ActivationKey, activation.ClassesLast, PrepareInputs
+    return [*layers, *realizers, channels_last.ChannelsLast, *shortcuts.COMPONENTS]

@@ -18,7 +18,6 @@ _MODULES: dict[str, Callable[[], nn.Module]] = {
     "leaky_relu": nn.LeakyReLU,
     "sigmoid": nn.Sigmoid,
     "tanh": nn.Tanh,
-    "softmax": partial(nn.Softmax, -1),
     "swish": nn.SiLU,
     "gelu": nn.GELU,
     "tanh_gelu": partial(nn.GELU, "tanh"),
@@ -30,8 +29,8 @@ _MODULES: dict[str, Callable[[], nn.Module]] = {
 }
 
 
-def activation_module(function: str) -> nn.Module:
-    return _MODULES[function]()
+def activation_module(function: str, softmax_axis: int = -1) -> nn.Module:
+    return nn.Softmax(softmax_axis) if function == "softmax" else _MODULES[function]()
 
 
 def dropout_module(rate: float, spec: TensorSpec) -> nn.Module:

@@ -7,7 +7,7 @@ from trainer_realizers.blocks.unrolling import Stack
 from trainer_realizers.endings.averages import MeanLoss, MeanOutput, UnreducedMeanLoss
 from trainer_realizers.endings.ensemble import Ensemble, WireMembers
 from trainer_realizers.endings.loss import ModelLoss
-from trainer_realizers.pretrained import Pretrained, PretrainedModel
+from trainer_realizers.pretrained import components as pretrained
 from trainer_realizers.shaping.distribute import Distribute, Distributed
 from trainer_realizers.shaping.drop_path import DropPath, DropPathKey
 from trainer_realizers.shaping.dropout import Dropout
@@ -35,7 +35,7 @@ def trainer_components() -> list[type[Component]]:
         *(PreviousInput, InputShape, Flatten, Distribute, Distributed, ModelLoss),
         *(Trainable, Freeze, SharedFrom, Clip, ModelClip),
         *(Block, InsertBlock, Alias, Repeat, Stack, Loop, Step),
-        *(Pretrained, PretrainedModel),
+        *pretrained.COMPONENTS,
         *(Norm, Dropout, DropPathKey, DropPath, Residual, ResidualSum),
         *(LearningRateScale, TrainFromEpoch, FreezeStatistics, LossWeight, TuningChecks),
         *(Lora, SpectralNorm, FindMatrices),

@@ -35,7 +35,9 @@ class PreviousInput(GraphRealizer):
 
 def takes_input(node: Node, context: Context) -> bool:
     layer = context.layer_class(node.type)
-    return layer is None or layer.input_count[0] > 0 or issubclass(layer, InputLayer)
+    if layer is None or layer.input_count[0] > 0:
+        return True
+    return issubclass(layer, InputLayer) and layer.input_count[1] != 0
 
 
 class _Shaped(Realizer):

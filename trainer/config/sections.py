@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from trainer.diagnostics import Diagnostics
 from trainer.origin import Location, Origin
@@ -43,6 +43,9 @@ class Section:
 class Config:
     """The settings sections by their TOML names, and the layer sections in file order."""
 
+    #: What a settings section that is written `[GROUP.NAME]` starts with.
+    groups: ClassVar[Sequence[str]] = NAMED_GROUPS
+
     #: The file.
     location: Location
     #: The sections that are not layers, such as `model` and `callbacks.NAME`.
@@ -73,6 +76,7 @@ class SectionBuilder:
         self.origin = Origin(name, location, self._locations)
 
     def add(self, key: str, value: Any, location: Location) -> None:
+        """A key in any letter case."""
         key = key.lower()
         if earlier := self._locations.get(key):
             self._diagnostics.warn(
@@ -84,6 +88,7 @@ class SectionBuilder:
         self._locations[key] = location
 
     def build(self, name: str) -> Section:
+        """The section, under the name that the config will have for it."""
         return Section(name, self.values, self.origin)
 
 

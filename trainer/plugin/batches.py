@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from trainer.config.component import Component
+from trainer.plugin.columns import Exhibit
 from trainer.plugin.data import Port
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class Batch:
     labels: Mapping[str, Tensor] = field(default_factory=dict)
     #: For an output, how much each of its values counts. It broadcasts to the layers' shape.
     weights: Mapping[str, Tensor] = field(default_factory=dict)
+    #: From `Run.trying_result`: `Samples.exhibits`, for a place in this batch.
+    exhibits: Callable[[int], Sequence[Exhibit]] | None = None
 
     def __len__(self) -> int:
         return next(iter(self.inputs.values())).shape[0]

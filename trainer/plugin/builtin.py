@@ -1,7 +1,6 @@
-"""The core's own components, registered like anyone's."""
+"""The format of a run folder's config, registered like anyone's component."""
 
 from trainer.config.component import Component
-from trainer.config.ini import read_ini, write_ini
 from trainer.config.sections import Config
 from trainer.config.toml import read_toml, write_toml
 from trainer.diagnostics import Diagnostics
@@ -10,21 +9,8 @@ from trainer.plugin.formats import ConfigFormat
 from trainer.plugin.hooks import hookimpl
 
 
-class Ini(ConfigFormat):
-    """Sections of `key = value` lines."""
-
-    name = "ini"
-    native_types = False
-
-    def read(self, text: str, file: Location, diagnostics: Diagnostics) -> Config:
-        return read_ini(text, file, diagnostics)
-
-    def write(self, config: Config) -> str:
-        return write_ini(config)
-
-
 class Toml(ConfigFormat):
-    """The same sections as TOML tables, with layers under `[layers.NAME]`."""
+    """Sections as TOML tables, with layers under `[layers.NAME]`."""
 
     name = "toml"
 
@@ -37,4 +23,4 @@ class Toml(ConfigFormat):
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
-    return [Ini, Toml]
+    return [Toml]

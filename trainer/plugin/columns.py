@@ -4,18 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
 from trainer.config.component import Component
 from trainer.graph.graph import Node
+from trainer.plugin.starters import Starter, StarterJob
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-#: Floats with NaN for a missing cell, strings with "", or int64 seconds since 1970 with NaT's.
-CellForm = Literal["numbers", "text", "dates"]
+#: Floats with NaN for a missing cell; tidied strings with ""; int64 seconds since 1970 with NaT's;
+#: strings as they were written; or paths, whose files go to `decode` and to no other method.
+CellForm = Literal["numbers", "text", "dates", "documents", "files"]
+
+
+class Exhibit(NamedTuple):
+    """One input of one sample, as a report shows it."""
+
+    #: The text, or the name of the file.
+    caption: str
+    #: `image/png` or `audio/wav`, if there is content.
+    media_type: str = ""
+    #: The bytes of a file of that type.
+    content: bytes = b""
 
 
 class ColumnType(Component):
@@ -24,6 +38,8 @@ class ColumnType(Component):
     kind = "column type"
     #: What `fit` and `encode` are given.
     reads: ClassVar[CellForm] = "numbers"
+    #: For documents and files: those that it reads from a folder.
+    suffixes: ClassVar[Sequence[str]] = ()
 
     of: tuple[str, ...] = Field((), description="Columns that have this type, whatever they hold.")
 
@@ -46,6 +62,31 @@ class ColumnType(Component):
     def embed(self, node: Node, learnt: Sequence[Any]) -> Sequence[Node]:
         """Layers from the input `node`, with these columns side by side, to a row of floats."""
         return []
+
+    def decode(self, file: Path) -> tuple[NDArray[Any], str]:
+        """A file as a sample, and any remark such as "was cut". Runs in threads."""
+        raise NotImplementedError(f"{type(self).__name__} needs a decode method")
+
+    def exhibit(self, name: str, sample: NDArray[Any]) -> Exhibit:
+        """What `decode` has made of the file of that name, for a report."""
+        return Exhibit(name)
+
+    def companions(self, learnt: Any) -> Mapping[str, str]:
+        """By name, text files that do what `encode` does. An export writes them beside itself."""
+        return {}
+
+    def starter(self, job: StarterJob) -> Starter:
+        """What `trainer init` writes for documents or files."""
+        return Starter()
+
+
+class ReadsColumn(NamedTuple):
+    """A trait of an input layer: it takes one column of documents or files, or a folder of them."""
+
+    #: What encodes or decodes them.
+    type: ColumnType
+    #: By default, the one that the type recognizes.
+    column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -70,3 +111,5 @@ class TableColumn:
     markers: Sequence[float] = ()
     #: What stands in for a missing number, unless it enters as NaN.
     fill: float | None = None
+    #: The `companions` of its type.
+    companions: Mapping[str, str] = field(default_factory=dict)

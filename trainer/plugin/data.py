@@ -16,7 +16,7 @@ from trainer.graph.layers import Task
 from trainer.graph.node import Ref
 from trainer.graph.specs import TensorSpec
 from trainer.lazy import lazy_module
-from trainer.plugin.columns import TableColumn
+from trainer.plugin.columns import Exhibit, ReadsColumn, TableColumn
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -48,6 +48,8 @@ class Port:
     padding: float | None = None
     #: Whether an input takes floats as they are, with NaN for a missing one.
     raw: bool = False
+    #: For an input that takes documents or files, what reads them.
+    reads: ReadsColumn | None = None
 
 
 class Column(Protocol):
@@ -111,6 +113,8 @@ class Samples:
     error_scales: Column | None = None
     #: Is given the trained model's `predict`, and shows what that makes of these samples.
     charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None
+    #: For a row, its texts and files, so that a report can show it.
+    exhibits: Callable[[int], Sequence[Exhibit]] | None = None
 
 
 @dataclass(frozen=True)
@@ -176,6 +180,8 @@ class DataSet(Component):
     suffixes: ClassVar[Sequence[str]] = ()
     #: Whether it gives `classes` or `fitted`, so that other files are read after the training set.
     learns: ClassVar[bool] = False
+    #: Other kinds, by name, whose `fitted` it understands as its own.
+    understands: ClassVar[Sequence[str]] = ()
 
     validation_split: float = Field(
         0, ge=0, lt=1, description="The share of the training set that is held back to validate."
@@ -192,7 +198,7 @@ class DataSet(Component):
         """Open the data. Raise `DataError` if it is wrong."""
 
     def read_frame(self, frame: Any, labels: Any, request: DataRequest[Any]) -> Samples | None:
-        """A `DataFrame`, an Arrow table or records, read as this kind's files are.
+        """A `DataFrame`, an Arrow table, records or strings, read as this kind's files are.
 
         `labels` are class names that came apart from it, or `None`. With `None` as the result, its
         values are taken as an array.

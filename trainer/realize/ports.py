@@ -8,6 +8,7 @@ from trainer.graph.graph import Graph, Node
 from trainer.graph.layers import InputLayer, Loss, Task
 from trainer.graph.node import Ref
 from trainer.graph.specs import TensorSpec
+from trainer.plugin.columns import ReadsColumn
 from trainer.plugin.data import Port
 
 
@@ -28,7 +29,8 @@ def input_port(name: str, node: Node, channels_last: bool) -> Port:
     image = channels_last and len(shape) >= 3 and shape[-3:-1] != (1, 1)
     image = image and (details[1] is None or len(shape) > 3)  # A padded `1:T:F` is no image.
     shape = _channels_last(shape) if image else shape
-    return Port(name, node.ref, node.output_specs[0], shape, image, None, *details)
+    reads = node.trait(ReadsColumn)
+    return Port(name, node.ref, node.output_specs[0], shape, image, None, *details, reads)
 
 
 def end_port(name: str, ref: Ref, graph: Graph, channels_last: bool) -> Port:

@@ -18,53 +18,70 @@ from trainer.api import (
 )
 
 if TYPE_CHECKING:
-    from trainer_data.commands import drafts, predictions, rendering
+    from trainer_data.commands import drafts, rendering
+    from trainer_data.commands.predicting import masks, tables
 else:
-    predictions = lazy_module("trainer_data.commands.predictions")
+    masks = lazy_module("trainer_data.commands.predicting.masks")
+    tables = lazy_module("trainer_data.commands.predicting.tables")
     drafts = lazy_module("trainer_data.commands.drafts")
     rendering = lazy_module("trainer_data.commands.rendering")
 
 
 class Predict(Command):
-    """Run a model on a file or a folder of images, and write its predictions."""
+    """Run a model on a file or a folder, and write its predictions."""
 
     name = "predict"
 
     def configure(self, parser: ArgumentParser, registry: Registry) -> None:
         self.add_model_arguments(parser)
         parser.add_argument(
-            "input", metavar="INPUT", type=Path, help="a table, arrays, an image or a folder"
+            "input",
+            metavar="INPUT",
+            type=Path,
+            help="a table, arrays, one sample's file, or a folder",
         )
         parser.add_argument(
-            "--output", metavar="FILE", type=Path, required=True, help="a .csv, .npy or .npz file"
+            "--output",
+            metavar="FILE",
+            type=Path,
+            required=True,
+            help="a .csv, .npy or .npz file; for masks, a folder or a .png file",
         )
 
     def run(self, args: Namespace, registry: Registry) -> None:
         output: Path = args.output
-        write = predictions.WRITERS.get(output.suffix.lower())
-        if write is None:
-            raise ConfigError(f"{output}: predictions go to {listing(predictions.WRITERS)}.")
+        write = tables.WRITERS.get(output.suffix.lower())
+        if write is None and output.suffix.lower() not in ("", ".png") and not output.is_dir():
+            raise ConfigError(f"{output}: predictions go to {listing(tables.WRITERS)}.")
         if output.exists() and args.input.exists() and output.samefile(args.input):
             raise ConfigError(f"{output} is the input. Choose another --output.")
         model = self.load_model(args, registry)
+        if write is None:
+            count = masks.write_masks(model, args.input, output)
+            print(
+                f"Wrote {count:,} {'masks' if count > 1 else 'mask'} to {output}.", file=sys.stderr
+            )
+            return
+        if output.suffix.lower() == ".csv" and masks.were_learnt(model):
+            raise ConfigError(f"{output}: masks go to a folder, or as probabilities to .npy.")
         if len(model.blueprint.outputs) > 1 and output.suffix.lower() == ".npy":
             names = listing(port.name for port in model.blueprint.outputs)
             raise ConfigError(
                 f"{output} can hold one array, and the outputs are {names}. Use .npz."
             )
-        made = predictions.predict(model, args.input)
+        made = tables.predict(model, args.input)
         write(made, output)
         noun = "predictions" if len(made) > 1 else "prediction"
         print(f"Wrote {len(made):,} {noun} to {output}.", file=sys.stderr)
 
 
 class Init(Command):
-    """Write a first config for a table, time series, or a folder of images for each class."""
+    """Write a first config for a table, time series, a text, or a folder of samples."""
 
     name = "init"
 
     def configure(self, parser: ArgumentParser, registry: Registry) -> None:
-        parser.add_argument("data", metavar="DATA", type=Path, help="a table or a folder")
+        parser.add_argument("data", metavar="DATA", type=Path, help="a table, a text or a folder")
         parser.add_argument(
             "--label",
             metavar="COLUMN",
@@ -86,6 +103,17 @@ class Init(Command):
             help="predict that many steps after the end of each time series",
         )
         parser.add_argument(
+            "--pretrained",
+            metavar="NAME",
+            help="for text or images: a model on the Hugging Face hub, or a folder, to start from",
+        )
+        parser.add_argument(
+            "--tuning",
+            choices=("frozen", "lora", "full"),
+            help="what of that model trains; by default, a text encoder is frozen, a language "
+            "model gets lora, and an image model trains in full",
+        )
+        parser.add_argument(
             "--set",
             metavar="train_set.KEY=VALUE",
             action="append",
@@ -97,15 +125,23 @@ class Init(Command):
 
     def run(self, args: Namespace, registry: Registry) -> None:
         data, output = args.data, args.output
-        file_format = registry.for_file(ConfigFormat, output)()
+        registry.for_file(ConfigFormat, output)
+        if args.tuning and not args.pretrained:
+            raise ConfigError("--tuning goes with --pretrained.")
         if output.exists() and not args.force:
             raise ConfigError(f"{output} exists. Choose another --output, or add --force.")
         keys = dict(args.set) | ({} if args.forecast is None else {"forecast": args.forecast})
+        model = args.pretrained
+        model = str(Path(model).resolve()) if model and Path(model).is_dir() else model
         try:
-            draft = drafts.draft_for(data, args.label or (), args.task, keys, registry)
+            pretraining = drafts.Pretraining(model, args.tuning)
+            found = drafts.drafts_for(
+                data, args.label or (), args.task, keys, pretraining, registry
+            )
+            draft, text = rendering.first_valid(found, output, registry, checks=bool(model))
         except OSError as error:
             raise DataError(f"cannot read {error.filename}: {error.strerror}.") from None
-        write_atomically(output, rendering.render(draft, output, file_format))
+        write_atomically(output, text)
         print(f"Wrote {output}: {draft.summary}.")
         for finding in draft.findings:
             print(finding)

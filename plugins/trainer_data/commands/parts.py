@@ -1,17 +1,14 @@
 """The sections of a config that `init` writes, and the last layers, which all of them share."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from trainer.api import StarterSection
 from trainer_data.commands.survey.results import Target
 from trainer_data.readers.names import column_key
 
-
-class Part(NamedTuple):
-    name: str
-    values: Mapping[str, Any]
-    comment: str = ""
+Part = StarterSection
 
 
 class Draft(NamedTuple):
@@ -20,6 +17,22 @@ class Draft(NamedTuple):
     findings: Sequence[str]
     settings: Sequence[Part]
     layers: Sequence[Part]
+
+
+def with_data(
+    settings: Iterable[Part], sections: Mapping[str, Mapping[str, Any]], reasons: Sequence[str]
+) -> Iterator[Part]:
+    """The data's `sections` take the place of `train_set`, whose keys are their defaults."""
+    for part in settings:
+        if part.name != "train_set":
+            yield part
+            continue
+        own = sections[part.name]
+        taken = {*own, "validation_split"} if "valid_set" in sections else own
+        defaults = {key: value for key, value in part.values.items() if key not in taken}
+        keys = {**own, **defaults} if "type" in own else {**defaults, **own}
+        yield Part(part.name, keys, "\n".join([part.comment, *reasons]))
+        yield from (Part(name, keys) for name, keys in sections.items() if name != part.name)
 
 
 def loss_key(targets: Sequence[Target]) -> dict[str, str]:

@@ -26,7 +26,7 @@ _COST_OF_LAYERS, _CATEGORIES_AS_A_VECTOR = 70, 250
 
 def settings(survey: Survey) -> Iterator[Part]:
     """The table's own keys, and the user's, are added to `train_set`."""
-    split = _validation_split(survey.samples)
+    split = validation_split(survey.samples)
     batch_size = next(size for rows, size in _BATCH_SIZES.items() if survey.samples < rows)
     updates = math.ceil(survey.samples * (1 - split) / batch_size)
     epochs = round(min(max(40 * (_USUAL_UPDATES / updates) ** 0.5, 6), 200))
@@ -56,7 +56,7 @@ def layers(survey: Survey) -> Iterator[Part]:
         yield part._replace(values={**part.values, **ensemble}) if "unit" in part.values else part
 
 
-def _validation_split(samples: int) -> float:
+def validation_split(samples: int) -> float:
     """12%, but more towards 100 rows, and less beyond 50,000."""
     return _rounded(min(max(100 / samples, 0.12), 0.2, 50_000 / samples))
 

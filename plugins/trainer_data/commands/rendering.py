@@ -3,16 +3,54 @@
 import os
 import re
 import textwrap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from trainer.api import Config, ConfigError, ConfigFormat, Location, Section
+from trainer.api import (
+    Config,
+    ConfigError,
+    ConfigFormat,
+    Diagnostics,
+    Location,
+    Registry,
+    Section,
+    open_blueprint,
+)
 from trainer_data.commands.parts import Draft, Part
 
-_COLUMN_KEYS = ("label", "ignore", "categorical", "dates", "time", "series", "known", "features")
+_COLUMN_KEYS = (
+    "label",
+    "ignore",
+    "categorical",
+    "dates",
+    "text",
+    "time",
+    "series",
+    "known",
+    "features",
+)
 
 
-def render(draft: Draft, output: Path, file_format: ConfigFormat) -> str:
+def first_valid(
+    drafts: Iterable[Draft | ConfigError], output: Path, registry: Registry, *, checks: bool
+) -> tuple[Draft, str]:
+    """A draft and its text."""
+    file_format, errors = registry.for_file(ConfigFormat, output)(), []
+    for draft in drafts:
+        try:
+            if isinstance(draft, ConfigError):
+                raise draft
+            text = _render(draft, output, file_format)
+            if checks:
+                _refuse_mistakes(text, output, file_format, registry)
+            return draft, text
+        except ConfigError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _render(draft: Draft, output: Path, file_format: ConfigFormat) -> str:
     def spell(part: Part, *, is_layer: bool) -> str:
         values = {k: _spelling(k, v, output, file_format) for k, v in part.values.items()}
         config, section = Config(Location(str(output))), Section(part.name, values)
@@ -28,13 +66,25 @@ def render(draft: Draft, output: Path, file_format: ConfigFormat) -> str:
     )
 
 
+def _refuse_mistakes(
+    text: str, output: Path, file_format: ConfigFormat, registry: Registry
+) -> None:
+    """Such as a pretrained model that does not exist, or that reads something else."""
+    diagnostics = Diagnostics()
+    config = file_format.read(text, Location(str(output), folder=output.parent), diagnostics)
+    try:
+        open_blueprint(config, registry)
+    except ConfigError as error:  # Its lines are those of a file that will not be written.
+        raise ConfigError(error.problems[0].message) from None
+
+
 def _spelling(key: str, value: Any, output: Path, file_format: ConfigFormat) -> Any:
     if isinstance(value, Path):
         return _path_from(output, value)
     if key == "input_shape":
         return list(value) if file_format.native_types else ":".join(map(str, value))
     # "${" would start a param. Columns are found whatever spaces their names have.
-    if key == "id":
+    if key in ("id", "column"):
         return value.replace("${", "$ {")
     if key in _COLUMN_KEYS and isinstance(value, list):
         names = [name.replace("${", "$ {") for name in value]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trainer.api import CellForm, ColumnType, TableColumn, warn
+from trainer.api import CellForm, ColumnType, ConfigError, TableColumn, warn
 from trainer_data.encoders import dates
 from trainer_data.encoders.cells import NO_VALUE, Array, Cells
 from trainer_data.encoders.classes import UNKNOWN
@@ -13,6 +13,7 @@ from trainer_data.encoders.date_spellings import DateOrder
 from trainer_data.encoders.features import warn_of_case_twins
 from trainer_data.encoders.types import FIRST_ID, MISSING_ID, UNKNOWN_ID
 from trainer_data.network.stored import TypedColumn
+from trainer_data.readers.tables import Table
 
 #: Among categories these may be an answer, and not the lack of one.
 _MAY_BE_ANSWERS = ("none", "-", "inf", "infinity")
@@ -32,6 +33,8 @@ def learn(
     column = TypedColumn(name, kind.name, kind.reads, None)
     if kind.reads == "dates":
         column = replace(column, date_order=dates.find_order(cells, name, date_order))
+    if kind.reads == "files":
+        raise ConfigError(f'"{name}" names files, which need a section of type = {kind.name}.')
     values = _values(cells, column)[rows] if kind.reads != "text" else _words(cells, name, rows)
     if fills and kind.reads == "numbers" and not np.isnan(values).all():
         column = replace(column, mean=float(np.nanmean(values)))
@@ -39,7 +42,8 @@ def learn(
     column = replace(column, learnt=kind.fit(values))
     vocabulary = kind.vocabulary(column.learnt)
     if vocabulary is None:
-        encoded = _as_rows(kind.encode(values[:1], column.learnt))
+        example = np.array([""], object) if kind.reads == "documents" else values[:1]
+        encoded = _as_rows(kind.encode(example, column.learnt))
         dtype = "int64" if encoded.dtype.kind in "iu" and _embeds(kind) else "float32"
         return replace(column, width=encoded.shape[1], dtype=dtype)
     warn_of_case_twins(vocabulary, cells, name)
@@ -68,6 +72,8 @@ def empty(cells: Cells, name: str, form: CellForm, date_order: DateOrder | None)
         return np.asarray(dates.seconds(cells, name, date_order) == dates.NO_DATE)
     if form == "numbers":
         return cells.empty(name, among_numbers=True)
+    if form == "documents":
+        return np.asarray(documents(cells.table, name) == "")
     distinct, codes = cells.words(name)
     return np.array(list(map(_is_missing, distinct))).take(codes)
 
@@ -76,14 +82,21 @@ def describe(column: TypedColumn, kind: ColumnType, input: str, places: range) -
     vocabulary = kind.vocabulary(column.learnt)
     if vocabulary is None:
         form = column.form if type(kind).encode is ColumnType.encode else None
-        return TableColumn(column.name, input, places, form, fill=column.mean)
+        files = kind.companions(column.learnt)
+        return TableColumn(column.name, input, places, form, fill=column.mean, companions=files)
     known = {word.casefold() for word in vocabulary}
     ids = {word: MISSING_ID for word in NO_VALUE if word not in known}
     ids |= {word: FIRST_ID + place for place, word in enumerate(vocabulary)}
     return TableColumn(column.name, input, places, "text", ids, UNKNOWN_ID)
 
 
+def documents(table: Table, name: str) -> Array:
+    return np.array(table.text(name).to_pylist(), object)
+
+
 def _values(cells: Cells, column: TypedColumn) -> Array:
+    if column.form == "documents":
+        return documents(cells.table, column.name)
     if column.form == "dates":
         return dates.seconds(cells, column.name, column.date_order)
     values = cells.numbers(column.name, " If the column holds categories, list it in categorical.")

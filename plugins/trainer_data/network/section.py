@@ -169,5 +169,10 @@ class TableInput(PureLayer, InputLayer):
         return x
 
 
+def is_typed(blueprint: Blueprint) -> bool:
+    """Whether its inputs take a table's columns by their types, and not as one row of numbers."""
+    return takes_columns(blueprint) or any(port.reads for port in blueprint.inputs)
+
+
 def takes_columns(blueprint: Blueprint) -> bool:
     return any(isinstance(blueprint.graph[p.ref.node].layer, TableInput) for p in blueprint.inputs)

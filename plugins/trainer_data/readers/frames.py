@@ -19,6 +19,12 @@ def column_names(frame: Any) -> list[Any]:
     return list(_record_columns(frame) if _is_records(frame) else frame.columns)
 
 
+def are_strings(given: Any) -> bool:
+    """Whether it is a bare column of text, which has no name."""
+    is_column = isinstance(given, list | tuple) or len(getattr(given, "shape", ())) == 1
+    return is_column and isinstance(next(iter(given), None), str)
+
+
 def as_arrow(frame: Any, wanted: Sequence[str], *, header: bool) -> pa.Table:
     """The columns, and then those levels of a pandas index that are `wanted`."""
     if isinstance(frame, pa.Table | pa.RecordBatch):

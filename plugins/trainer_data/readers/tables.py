@@ -116,6 +116,12 @@ class Table:
         column = self._columns[name]
         return pa.string() if isinstance(column, Written) else column.type
 
+    def has_text(self, name: str) -> bool:
+        """Whether its cells are strings, and not all of them were read as numbers at once."""
+        kind = self.type_of(name)
+        tests = pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view
+        return self.plain_numbers(name) is None and any(test(kind) for test in tests)
+
     def spelling(self, name: str, word: str) -> str:
         """How this column's type writes the value `word`. Among integers, `007` is `7`."""
         if self.type_of(name) == pa.string():

@@ -5,20 +5,23 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from trainer.api import DataRequest, DataSet, Field, Samples, TableColumn, lazy_module
+from trainer_data.network.section import is_typed
 from trainer_data.network.series.sections import takes_history
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES, TABLE_SUFFIXES, is_table
+from trainer_data.sets.files.options import FolderOptions
 from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from trainer_data.sets import array_samples, image_samples
+    from trainer_data.sets import array_samples
+    from trainer_data.sets.files import samples as file_samples
     from trainer_data.sets.forecasts import samples as forecast_samples
     from trainer_data.sets.tables import frames as frame_samples
     from trainer_data.sets.tables import samples as table_samples
 else:
     array_samples = lazy_module("trainer_data.sets.array_samples")
+    file_samples = lazy_module("trainer_data.sets.files.samples")
     forecast_samples = lazy_module("trainer_data.sets.forecasts.samples")
     frame_samples = lazy_module("trainer_data.sets.tables.frames")
-    image_samples = lazy_module("trainer_data.sets.image_samples")
     table_samples = lazy_module("trainer_data.sets.tables.samples")
 
 
@@ -29,8 +32,11 @@ class Csv(TableOptions):
     suffixes = TABLE_SUFFIXES
     gives_way = ("weight",)
     learns = True
+    understands = ("dir",)
 
     def read(self, request: DataRequest) -> Samples:
+        if self.path and self._is_one_sample(self.path, request):
+            return Dir.of(self.path).read(request)
         if takes_history(request.blueprint):
             return forecast_samples.read(self, request)
         return table_samples.read(self, request)
@@ -49,18 +55,31 @@ class Csv(TableOptions):
     def reads(cls, path: Path) -> bool:
         return is_table(path)
 
+    def _is_one_sample(self, path: Path, request: DataRequest) -> bool:
+        """Such as a recording. A `.txt` file is a table if one of the config's is."""
+        sets = request.blueprint.settings.data_sets.values()
+        tables = {each.path.suffix.lower() for each in sets if isinstance(each, Csv) and each.path}
+        is_other = not is_table(path) and path.suffix.lower() not in tables
+        return is_other and file_samples.takes_file(path, request)
 
-class Dir(DataSet):
-    """A folder of images with a subfolder per class. Pixels are 0 to 255, at the input's size."""
+
+class Dir(FolderOptions):
+    """A folder of images, sounds or texts with a subfolder per class, or of images with masks."""
 
     name = "dir"
     suffixes = IMAGE_SUFFIXES
     learns = True
-
-    path: Path = Field(description="The folder.")
+    understands = ("csv",)
 
     def read(self, request: DataRequest) -> Samples:
-        return image_samples.read(self.path, request)
+        return file_samples.read(self.with_training_keys(request), Csv.parse({}), request)
+
+    def read_frame(self, frame: Any, labels: Any, request: DataRequest) -> Samples | None:
+        table = Csv.parse({"validation_split": self.validation_split})
+        return table.read_frame(frame, labels, request) if is_typed(request.blueprint) else None
+
+    def table_columns(self, request: DataRequest) -> Sequence[TableColumn]:
+        return Csv.parse({}).table_columns(request) if is_typed(request.blueprint) else ()
 
     @classmethod
     def reads(cls, path: Path) -> bool:

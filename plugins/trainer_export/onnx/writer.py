@@ -1,6 +1,7 @@
 """Writes an ONNX file, once it has been checked and run."""
 
 import json
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import onnx
 import onnx_ir as ir
 
 from trainer.api import Blueprint, ConfigError, Model, write_atomically
-from trainer_export.common import samples
+from trainer_export.common import companions, samples
 from trainer_export.common.agreement import check_outputs
 from trainer_export.common.samples import Batch
 from trainer_export.onnx import accuracy, quantization, runtime
@@ -43,7 +44,7 @@ def write(model: Model, path: Path, layout: str, *, int8: bool, raw: bool) -> No
         expected = [(trial, rows.predict(table, trial)) for trial in trials]
         final = _with_columns(file, table, copy.blueprint, expected)
     if not int8:
-        write_atomically(path, final.SerializeToString())
+        _write_with_companions(model, path, final)
         return
     small = quantization.quantize(file, map(session.named, calibration))
     small_session = runtime.Session(small, model.blueprint, copy.blueprint)
@@ -52,8 +53,16 @@ def write(model: Model, path: Path, layout: str, *, int8: bool, raw: bool) -> No
         expected = [(trial, small_session.predict(rows.encoded(table, trial))) for trial in trials]
         small = _with_columns(small, table, copy.blueprint, expected)
     figures = accuracy.describe_change(model, (final, session), (small, small_session))
-    write_atomically(path, small.SerializeToString())
+    _write_with_companions(model, path, small)
     print(figures)
+
+
+def _write_with_companions(model: Model, path: Path, file: onnx.ModelProto) -> None:
+    beside = companions.files_beside(model, path)
+    write_atomically(path, file.SerializeToString())
+    for other, text in beside.items():
+        write_atomically(other, text)
+        print(f"Wrote {other}.", file=sys.stderr)
 
 
 def _with_columns(

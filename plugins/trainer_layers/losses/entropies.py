@@ -77,7 +77,13 @@ class CrossSoftmax(_CrossEntropy):
     name = "cross_softmax"
     task = "classes"
     takes_class_numbers = True
-    adds_rows = True
+    gives_way = (*_CrossEntropy.gives_way, "mean_of_rows")
+
+    mean_of_rows: bool = Field(False, description="Average over a sample's rows, or its pixels.")
+
+    @property
+    def adds_rows(self) -> bool:  # type: ignore[override]
+        return not self.mean_of_rows
 
     def forward(self, x: Tensor) -> Tensor:
         return x.softmax(-1)
@@ -90,5 +96,5 @@ class CrossSoftmax(_CrossEntropy):
         )
         if reduction == "none":
             return entropy.reshape(*logits.shape[:-1], 1)
-        rows_per_sample = len(rows) // len(logits)
+        rows_per_sample = len(rows) // len(logits) if self.adds_rows else 1
         return entropy if rows_per_sample == 1 else entropy * rows_per_sample

@@ -185,4 +185,5 @@ def _passed_on(node: Node, output: int) -> Sequence[Ref]:
 
 def _squash_of(node: Node) -> str | None:
     function = normal_name(node.properties.get("activation", ""))
-    return function if node.type == "activation" and function in ("softmax", "sigmoid") else None
+    is_along_rows = node.type == "activation" and str(node.properties.get("softmax_axis", 3)) == "3"
+    return function if is_along_rows and function in ("softmax", "sigmoid") else None

@@ -61,8 +61,25 @@ class _Follower:
             if (pad_value := _pad_value(node)) is not None and not node.inputs:
                 self.trimmed[node.ref] = wiring.trim(node, pad_value)
         outputs = tuple(wiring.restore(graph[ref.node], ref) for ref in graph.outputs)
-        nodes = (node for group in wiring.nodes.values() for node in group)
+        nodes = [node for group in wiring.nodes.values() for node in group]
+        if self._steps_end_in_frozen_part(nodes):
+            nodes = [n.replace(frozen=True) if n.type == TrimPadding.name else n for n in nodes]
         return replace(graph.with_nodes(nodes), outputs=outputs)
+
+    def _steps_end_in_frozen_part(self, nodes: list[Node]) -> bool:
+        """Then that part can be cached, since no value whose length varies is read after it."""
+        stepped = {*self.steps, *(steps.mask for steps in self.steps.values())}
+        trained = {n.weight_key for n in self.graph.walk() if n.trainable and n.weight_shapes}
+
+        def is_fixed(node: Node) -> bool:
+            if node.name not in self.graph or node.body or not stepped.issuperset(node.inputs):
+                return False
+            layer = self.graph[node.name].layer
+            is_pure = layer.pure_in_inference or (layer.deterministic and layer.per_sample)
+            is_free = isinstance(layer, Loss) or self.graph[node.name].trait(AddsLoss)
+            return node.frozen and is_pure and not is_free and node.weight_key not in trained
+
+        return all(is_fixed(node) for node in nodes if not stepped.isdisjoint(node.inputs))
 
     def _follow(self, node: Node) -> Node:
         """The node as it must be to ignore padding. Notes which of its outputs have steps."""

@@ -13,7 +13,8 @@ FUSED = {"softmax": "cross_softmax", "sigmoid": "cross_sigmoid"}
 def fused_with(node: Node) -> str | None:
     """The loss that can take this node's place."""
     function = normal_name(node.properties.get("activation", ""))
-    return FUSED.get(function) if node.type == "activation" else None
+    is_along_rows = node.type == "activation" and str(node.properties.get("softmax_axis", 3)) == "3"
+    return FUSED.get(function) if is_along_rows else None
 
 
 class Logits:

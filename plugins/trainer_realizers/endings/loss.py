@@ -49,7 +49,8 @@ class ModelLoss(GraphRealizer):
         if self.loss != "cross":
             return [end, end.then(self.loss).replace(name=name)]
         if fused := fused_with(end):
-            return [end.derive("loss", fused, end.inputs).replace(name=name)]
+            keys = {"mean_of_rows": True} if "softmax_axis" in end.properties else {}
+            return [end.derive("loss", fused, end.inputs, **keys).replace(name=name)]
         _, fused = logits.expose(end.ref)
         return [*logits.replacements[end.name], end.then(fused).replace(name=name)] if fused else []
 

@@ -1,5 +1,1 @@
-"""`type = pretrained`: a Hugging Face image model as one layer."""
-
-from trainer_realizers.pretrained.components import Pretrained, PretrainedModel
-
-__all__ = ["Pretrained", "PretrainedModel"]
+"""`type = pretrained`: a Hugging Face model of images or of text as one layer."""

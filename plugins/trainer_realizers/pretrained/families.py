@@ -1,9 +1,10 @@
-"""What is known about each architecture: which output describes an image, and if it is random."""
+"""What is known about each architecture: which output describes its input, and if it is random."""
 
 import json
 from typing import Any, Literal
 
-Features = Literal["pooler", "first_token", "mean"]
+Features = Literal["pooler", "first_token", "mean", "next_token"]
+NEXT_TOKEN = "next_token"
 #: The pooler, unless it has weights and the model is a classifier. Without one, the mean of a map
 #: or the first of the tokens. Runs that record no features have these, right or wrong.
 CUSTOMARY = "customary"
@@ -19,6 +20,15 @@ _CHECKED = frozenset(
         *("mobilenet_v1", "mobilenet_v2", "mobilevit", "mobilevitv2", "swiftformer"),
     }
 )
+
+
+#: Text models that draw random numbers in inference too.
+_RANDOM_ON_TEXT = ("big_bird", "reformer", "yoso")
+
+
+def reads_text(architecture: str) -> bool:
+    config = json.loads(architecture)
+    return "vocab_size" in config and not {"image_size", "vision_config"} & config.keys()
 
 
 def default_features(architecture: str) -> str:
@@ -59,4 +69,6 @@ def is_classifier(config: dict[str, Any]) -> bool:
 
 def is_pure_in_inference(architecture: str, features: Features | None) -> bool:
     model_type = json.loads(architecture)["model_type"]
+    if reads_text(architecture):
+        return model_type not in _RANDOM_ON_TEXT
     return model_type in _CHECKED and (model_type, features) != ("vit_mae", None)

@@ -1,12 +1,16 @@
 """Gets models from transformers, without running their code or writing to their repositories."""
 
 import copy
+import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import transformers
+from huggingface_hub import hf_hub_download
+from huggingface_hub.errors import EntryNotFoundError
 from torch import Tensor
 
 from trainer.api import ConfigError, require_extra
@@ -21,23 +25,39 @@ def read_architecture(source: str) -> str:
     return str(config.to_json_string(use_diff=False))
 
 
-def untrained_network(settings: Mapping[str, Any], options: Mapping[str, Any]) -> Any:
+def read_json(source: str, name: str) -> Any:
+    """One of the model's files, or `None` if it has no such file."""
+    with _fetching(source):
+        try:
+            is_local = Path(source).is_dir()
+            file = Path(source, name) if is_local else Path(hf_hub_download(source, name))
+            return json.loads(file.read_bytes())
+        except (FileNotFoundError, EntryNotFoundError):
+            return None
+
+
+def untrained_network(
+    settings: Mapping[str, Any], options: Mapping[str, Any], *, predicts_tokens: bool = False
+) -> Any:
     # These keys can name a kernel to download, which would be remote code.
     harmless = {key: value for key, value in settings.items() if "_implementation" not in key}
     with _naming_missing_packages():
         config = transformers.AutoConfig.for_model(**harmless)
-        return transformers.AutoModel.from_config(
-            config, trust_remote_code=False, **options
-        ).float()
+        if predicts_tokens and type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            raise ConfigError(f"a {config.model_type} model predicts no tokens.", "features")
+        kind = _model_class(predicts_tokens)
+        return kind.from_config(config, trust_remote_code=False, **options).float()
 
 
-def trained_weights(source: str, config: Any, options: Mapping[str, Any]) -> dict[str, Tensor]:
+def trained_weights(
+    source: str, config: Any, options: Mapping[str, Any] = {}, *, predicts_tokens: bool = False
+) -> dict[str, Tensor]:
     """Those that the source has, under the names of the installed transformers."""
     with _fetching(source):
         file = getattr(config, "transformers_weights", None)  # It overrules `use_safetensors`.
         if file and not file.endswith((".safetensors", ".safetensors.index.json")):
             raise ValueError(f"its weights are in {file}, and only safetensors files are read.")
-        trained, report = transformers.AutoModel.from_pretrained(
+        trained, report = _model_class(predicts_tokens).from_pretrained(
             source,
             config=copy.deepcopy(config),
             use_safetensors=True,
@@ -47,6 +67,10 @@ def trained_weights(source: str, config: Any, options: Mapping[str, Any]) -> dic
         )
     missing = set(report["missing_keys"])
     return {name: tensor for name, tensor in trained.state_dict().items() if name not in missing}
+
+
+def _model_class(predicts_tokens: bool) -> Any:
+    return transformers.AutoModelForCausalLM if predicts_tokens else transformers.AutoModel
 
 
 @contextmanager

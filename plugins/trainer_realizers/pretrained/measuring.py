@@ -1,15 +1,15 @@
-"""The size and the cost of a model's output, found by running it on one image."""
+"""The size and the cost of a model's output, found by running it on one sample."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from trainer.api import TensorSpec
-from trainer_realizers.pretrained.extractor import FeatureExtractor, outline
-from trainer_realizers.pretrained.families import Features
+from trainer_realizers.pretrained.hub_module import HubModule
 
 
 class Measures(NamedTuple):
@@ -20,22 +20,30 @@ class Measures(NamedTuple):
     most_floats: int
 
 
+def outline(kind: Callable[..., HubModule], arguments: tuple[Any, ...]) -> Any:
+    """The module without memory for its weights."""
+    with torch.device("meta"), torch.random.fork_rng(devices=[]):
+        return kind(*arguments)
+
+
 @cache
-def measure(architecture: str, image: TensorSpec, features: Features | None) -> Measures:
-    """Only the weights and the image are on the meta device. It must not be the default one.
+def measure(
+    kind: Callable[..., HubModule], arguments: tuple[Any, ...], sample: TensorSpec
+) -> Measures:
+    """Only the weights and the sample are on the meta device. It must not be the default one.
 
     BEiT caches a table for the whole process, and with a meta one it would compute garbage.
     """
-    channels = image.chw[0]
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         try:
-            return _run(outline(architecture, channels, features), image, "meta")
+            return _run(outline(kind, arguments), sample, "meta")
         except RuntimeError:  # Some models need values. A real fault comes again.
-            return _run(FeatureExtractor(architecture, channels, features), image, "cpu")
+            return _run(kind(*arguments), sample, "cpu")
 
 
-def _run(module: FeatureExtractor, image: TensorSpec, device: str) -> Measures:
-    sizes = [image.size]
+def _run(module: HubModule, sample: TensorSpec, device: str) -> Measures:
+    module.check_input(sample)
+    sizes = [sample.size]
 
     def note_size(module: nn.Module, inputs: object, output: object) -> None:
         sizes.append(output.numel() if isinstance(output, Tensor) else 0)
@@ -45,5 +53,5 @@ def _run(module: FeatureExtractor, image: TensorSpec, device: str) -> Measures:
             inner.register_forward_hook(note_size)
     module.eval().requires_grad_(False)
     with FlopCounterMode(display=False) as counter:
-        output = module(torch.zeros(1, *image.shape, device=device))
+        output = module(torch.zeros(1, *sample.shape, device=device))
     return Measures(TensorSpec(output.shape[1:]), counter.get_total_flops(), sum(sizes), max(sizes))

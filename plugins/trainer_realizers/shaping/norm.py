@@ -19,8 +19,13 @@ class Norm(Realizer):
     norm_groups: Count | None = Field(
         None, description="For `group`. By default up to 32, of at least 4 features each."
     )
+    norm_momentum: float | None = Field(
+        None, ge=0, le=1, description="For `batch`: its `momentum`. Less suits a short run."
+    )
 
     def realize(self, node: Node, context: Context) -> list[Node]:
+        if self.norm_momentum is not None and self.norm != "batch":
+            raise ConfigError("norm_momentum needs norm = batch.", "norm_momentum")
         if self.norm_groups and self.norm != "group":
             raise ConfigError("norm_groups needs norm = group.", "norm_groups")
         if self.norm == "none" or not (realized := _realized(node, context)):
@@ -28,7 +33,8 @@ class Norm(Realizer):
         axis, features = _features(realized)
         if features == 1 and self.norm in ("layer", "rms"):
             raise ConfigError(f"norm = {self.norm} needs more than one feature.", "norm")
-        keys = {"groups": self._groups(features)} if self.norm == "group" else {}
+        keys: dict[str, float] = {"groups": self._groups(features)} if self.norm == "group" else {}
+        keys |= {} if self.norm_momentum is None else {"momentum": self.norm_momentum}
         return [node, behind(node, "norm", f"{self.norm}_normalization", axis=axis, **keys)]
 
     def _groups(self, features: int) -> int:

@@ -51,10 +51,12 @@ def permutation_importance(run: Run) -> dict[str, Importance]:
     """For each output with a label. Nothing without a table, or without validation rows."""
     model = run.model
     columns = _columns(model)
+    # Where a text or a file is all there is, nothing is left to compare it with.
+    only_media = all(place.form is None for place in chain(*columns.values()))
     has_label = any(term.predicts_label for term in model.blueprint.terms)
-    if not (columns and has_label and "valid_loss" in run.figure_names):
+    if not (len(columns) > only_media and has_label and "valid_loss" in run.figure_names):
         return {}
-    affordable = int(_BUDGET / (_cost(model.blueprint) * (len(columns) + 1)))
+    affordable = int(_BUDGET / (cost_of_a_row(model.blueprint) * (len(columns) + 1)))
     if affordable * _MOST_OVERRUN < _LEAST_ROWS:
         raise TooCostly
     with run.trying_result(min(max(affordable, _LEAST_ROWS), _MOST_ROWS)) as batch:
@@ -75,8 +77,7 @@ def _columns(model: Model) -> Columns:
     return columns
 
 
-def _cost(blueprint: Blueprint) -> float:
-    """Of predicting one row."""
+def cost_of_a_row(blueprint: Blueprint) -> float:
     graph = blueprint.for_prediction.graph
     values = sum(spec.size for node in graph for spec in node.output_specs)
     return sum(map(flops, graph)) + _COST_OF_A_VALUE * values
@@ -87,7 +88,7 @@ def _importance(
 ) -> dict[str, Importance]:
     names = [port.name for port in model.blueprint.for_prediction.inputs]
     inputs = {name: batch.inputs[name].cpu().numpy() for name in names}
-    tasks, (plain,) = model.data.preprocessing().tasks, _predict(model, [inputs])
+    tasks, (plain,) = model.data.preprocessing().tasks, predict_all(model, [inputs])
     outputs = [term.name for term in model.blueprint.terms if term.predicts_label]
     errors = {name: RowErrors(batch, name, tasks[name], plain[name]) for name in outputs}
     before = {name: errors[name](plain[name]) for name in outputs}
@@ -112,7 +113,7 @@ def _trials(
     for start in range(0, len(trials), step):
         some = trials[start : start + step]
         tables = [_shuffled(inputs, columns[column], order, widths) for column, order in some]
-        yield from zip((column for column, _ in some), _predict(model, tables), strict=True)
+        yield from zip((column for column, _ in some), predict_all(model, tables), strict=True)
 
 
 def _orders(rows: int, shuffles: int) -> list[Array]:
@@ -141,7 +142,7 @@ def _shuffled(
     return changed
 
 
-def _predict(model: Model, tables: Sequence[Arrays]) -> Sequence[Arrays]:
+def predict_all(model: Model, tables: Sequence[Arrays]) -> Sequence[Arrays]:
     """For each table, its outputs in the layers' shape."""
     joined = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
     predicted, ports = model.predict(Samples(joined)), model.blueprint.outputs

@@ -81,8 +81,8 @@ def count_table(outcomes: Outcomes) -> Table | None:
     predicted, true, units = outcomes.predicted, outcomes.true, outcomes.true.shape[1]
     if outcomes.task == "values" and not outcomes.classes:
         return None
-    if units == 1:
-        decisions = (predicted[:, 0] > 0.5).astype(int), (true[:, 0] > 0.5).astype(int)
+    if units == 1 or outcomes.is_mask:
+        decisions = (predicted.ravel() > 0.5).astype(int), (true.ravel() > 0.5).astype(int)
         return _confusion(*decisions, class_names(outcomes.classes, 2))
     if outcomes.task == "flags":
         return _flags(predicted > 0.5, true > 0.5, class_names(outcomes.names, units))

@@ -14,6 +14,7 @@ from trainer_report.page.collecting import Collector
 from trainer_report.page.figures import Figure, figures_of
 from trainer_report.page.headlines import Headline
 from trainer_report.page.importance import Importance, TooCostly, permutation_importance
+from trainer_report.page.mistakes import Gallery, worst_mistakes
 from trainer_report.page.outcomes import Outcomes, Plot, Table, count_table, scatter_plots
 from trainer_report.page.probabilities import Curves, probability_curves
 from trainer_report.picture.drawing import draw_graph
@@ -41,6 +42,7 @@ class _Output(NamedTuple):
     curves: Sequence[Curves]
     #: A note and a picture, where there are any.
     importance: tuple[str, str]
+    gallery: Gallery | None
 
 
 def render_report(run: Run, folder: Path, *, finished: bool) -> str:
@@ -108,6 +110,7 @@ def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
         importances = permutation_importance(run)
     except TooCostly:
         remark = "The columns' importance is left out: trying each would take too long."
+    galleries = worst_mistakes(run)
     specs = {term.name: term.spec for term in blueprint.terms}
     for name, pairs in islice(collector.pairs().items(), MOST_OUTPUTS):
         rows = f"{samples:,} {'validation' if _validates(run) else 'training'} samples"
@@ -130,6 +133,7 @@ def _outputs(run: Run, collector: Collector, samples: int) -> Iterator[_Output]:
             {} if table else scatter_plots(outcomes),
             list(probability_curves(outcomes)),
             _importance_chart(importances[name]) if name in importances else (remark, ""),
+            galleries.get(name),
         )
 
 

@@ -26,6 +26,8 @@ class RowErrors:
         self._task = task if are_probabilities else "values"
         self.unit = "rise in log loss" if are_probabilities else "fall in R²"
         self.rows = len(self._labels)
+        #: The places in the batch of the rows that count, and their labels like `predicted`.
+        self.places, self.true = np.flatnonzero(self._rows), labels[self._rows]
         # Of each unit, as R² is the mean over the units.
         variance = np.ma.array(self._labels, mask=~self._counts).reshape(-1, self._units).var(0)
         self._variance = np.tile(variance.filled(0), counts.shape[1] // self._units)

@@ -15,6 +15,8 @@ from trainer.plugin.data import Column, Port
 #: A memory-mapped column up to this size is checked at once, and not per batch.
 RESIDENT_BYTES = 256 * 10**6
 
+_WRONG_AXIS = "The softmax runs along the width. Set softmax_axis = 1 beside it."
+
 Array = NDArray[Any]
 
 
@@ -67,7 +69,7 @@ def input_column(column: Column, port: Port) -> TensorColumn:
     def convert(values: Array) -> Array:
         if port.dtype != "float32":
             return _exactly(values, what, port.shape, port.dtype)
-        if port.raw:
+        if port.raw and getattr(values, "dtype", None) != np.uint8:
             return _numeric(values, what, port.shape).astype(np.float32, copy=False)
         # A layer that makes integers may be given ids, whose last digits float32 has no room for.
         if port.spec.dtype.startswith("int") and _are_wide_integers(np.asarray(values)):
@@ -103,7 +105,10 @@ def label_column(column: Column, port: Port) -> TensorColumn:
         if found is not None:
             raise DataError(f"{what} must be from 0 to 1, and found {found:g}.")
         numbers = np.moveaxis(numbers, -1, -3) if port.channels_last else numbers
-        return numbers.reshape(-1, *port.spec.shape)
+        numbers = numbers.reshape(-1, *port.spec.shape)
+        if port.task == "classes" and _has_classes_in_channels(numbers[:64]):
+            warn(f"{what} has its classes along the channels. {_WRONG_AXIS}")
+        return numbers
 
     if fits(column, port.shape):
         if port.task == "classes" and classes == 1 and port.dtype == "float32":
@@ -118,7 +123,14 @@ def label_column(column: Column, port: Port) -> TensorColumn:
     forms = [f"an array of {_batch_shape(port.shape)}"]
     if classes > 1 and port.dtype == "float32":
         forms.append(f"or class numbers of {_batch_shape(port.shape[:-1])}")
-    raise DataError(f"{what} must be {', '.join(forms)}, and found {list(column.shape)}.")
+    is_map = port.task == "classes" and len(port.shape) == 3 and fits(column, port.shape[1:])
+    hint = f" That is a class for each pixel. {_WRONG_AXIS}" if is_map else ""
+    raise DataError(f"{what} must be {', '.join(forms)}, and found {list(column.shape)}.{hint}")
+
+
+def _has_classes_in_channels(labels: Array) -> bool:
+    sums = (np.allclose(labels.sum(axis), 1, atol=1e-3) for axis in (1, -1))
+    return labels.ndim == 4 and labels.shape[1] > 1 and tuple(sums) == (True, False)
 
 
 def weight_column(column: Column) -> TensorColumn:

@@ -14,6 +14,7 @@ from trainer.executor.data.padding import check_lengths, padded
 from trainer.executor.data.streams import StreamStart
 from trainer.executor.data.weighting import Weighting
 from trainer.plugin.batches import Batch
+from trainer.plugin.columns import Exhibit
 from trainer.plugin.data import Column, Port, Samples
 from trainer.realize.blueprint import Blueprint
 
@@ -38,6 +39,7 @@ class Feed:
     #: As in `Samples`.
     baselines: Mapping[str, Column] = field(default_factory=dict)
     error_scales: Column | None = None
+    exhibits: Callable[[int], Sequence[Exhibit]] | None = None
 
     def __len__(self) -> int:
         return self.rows.shape[0]
@@ -69,6 +71,10 @@ class Feed:
     def spread(self, most: int) -> "Feed":
         """At most that many rows, evenly spaced."""
         return self.only(self.rows[:: -(-len(self) // most)])
+
+    def with_exhibits(self) -> Batch:
+        show, rows = self.exhibits, self.rows.tolist()
+        return replace(self[:], exhibits=(lambda place: show(rows[place])) if show else None)
 
     def checksum(self) -> int:
         """Of a spread of the rows."""
@@ -113,6 +119,7 @@ def make_feed(samples: Samples, blueprint: Blueprint, device: torch.device, labe
     feed, weighting = Feed(inputs, labels, torch.arange(counts[0]), device), Weighting(blueprint)
     if labelled and not isinstance(samples, StreamStart):
         feed = replace(feed, baselines=samples.baselines, error_scales=samples.error_scales)
+        feed = replace(feed, exhibits=samples.exhibits)
     if labelled and (sample_weights or weighting.is_needed):
         return replace(feed, sample_weights=sample_weights, weighting=weighting)
     return feed

@@ -191,10 +191,12 @@ class Data:
         learnt = self.learnt or Preprocessing()
         x, y = frames.in_order(x, y, learnt.frame_columns)
         by_position = learnt.frame_columns or (training and y is not None and not learnt.fitted)
-        by_position = by_position and not self._blueprint.awaits_data
+        by_name = self._blueprint.awaits_data or any(p.reads for p in self._blueprint.inputs)
         names = y if frames.are_names(y) else None
         labelled = labelled and names is y
-        samples = None if by_position else self._read_frame(x, names, labelled, training)
+        samples = None
+        if by_name or not by_position:
+            samples = self._read_frame(x, names, labelled, training)
         if samples and names is not y:
             samples = replace(samples, labels=as_arrays(y))
         samples = samples or opened(as_samples(x, y), self._blueprint.settings.model.seed)
@@ -205,7 +207,8 @@ class Data:
         own, names = next(iter(self._sets.values()), None), [p.name for p in self._blueprint.inputs]
         if isinstance(x, Mapping) and [str(name).lower() for name in x] == names[:1] == names:
             (x,) = x.values()
-        if own is None or not (frames.is_frame(x) or frames.are_records(x, names)):
+        is_table = frames.is_frame(x) or frames.are_records(x, names) or frames.are_names(x)
+        if own is None or not is_table:
             return None
         if not training:
             self._learn_if_possible()
@@ -242,7 +245,9 @@ class Data:
 
     def _request(self, data_set: DataSet, *, labelled: bool) -> DataRequest[Blueprint]:
         learnt = self.learnt or Preprocessing()
-        fitted = learnt.fitted if type(data_set) is type(self._train_set) else None
+        own = self._train_set
+        understands = own and (type(data_set) is type(own) or own.name in data_set.understands)
+        fitted = learnt.fitted if understands else None
         return DataRequest(self._blueprint, labelled, fitted, learnt.classes, learnt.other_classes)
 
     def _read(self, data_set: DataSet, section: str | None, *, labelled: bool = True) -> Samples:

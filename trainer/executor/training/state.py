@@ -122,7 +122,7 @@ class RunState:
     def trying_result(self, most: int) -> Iterator[Batch | None]:
         valid = self.setup.feeds[1]  # `setup.valid` may hold the outputs of a frozen part.
         with self.result.using(self.result.kept or self.result.stand_ins):
-            yield valid.spread(most)[:] if valid else None
+            yield valid.spread(most).with_exhibits() if valid else None
 
     def forget_kept_unless(self, callbacks: Collection[str]) -> None:
         """Without the callback that chose them, kept weights would hide all further training."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from trainer.api import ColumnType
 from trainer_data.encoders.cells import Array
 
 #: The keys of `[train_set]` for a model with an `input_shape`.
@@ -30,6 +31,16 @@ class Column:
     distinct: int
 
 
+class Medium(NamedTuple):
+    """Documents or files, whose type writes the layers for them."""
+
+    type: ColumnType
+    #: `None` in a folder.
+    column: str | None
+    #: Some of the documents, or of the files' paths.
+    cells: Sequence[str]
+
+
 @dataclass(frozen=True)
 class Target:
     """What one output predicts."""
@@ -50,10 +61,12 @@ class Survey:
     sections: Mapping[str, Mapping[str, Any]]
     samples: int
     targets: Sequence[Target]
-    #: `None` for single rows of a table, which a section of `type = columns` takes.
+    #: For windows of a table's rows.
     input_shape: tuple[int, int, int] | None = None
     columns: Sequence[Column] = ()
     #: Why the keys are as they are. The config has these as comments.
     reasons: Sequence[str] = ()
     #: Keys that the user may want to add.
     hints: Sequence[str] = ()
+    #: These are not among `columns`.
+    media: Sequence[Medium] = ()

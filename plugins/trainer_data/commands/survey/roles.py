@@ -33,7 +33,7 @@ _STRAY_ADVICE = (
 
 class Role(NamedTuple):
     #: The key that lists the column, if it needs one.
-    key: Literal["id", "ignore", "categorical", "dates"] | None = None
+    key: Literal["id", "ignore", "categorical", "dates", "text"] | None = None
     #: Said after the column's name.
     reason: str = ""
 

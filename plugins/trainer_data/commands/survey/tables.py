@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from trainer.api import ConfigError, DataError, Registry, as_items, listing
+from trainer_data.commands.media.columns import FileColumns
 from trainer_data.commands.survey.leaks import warn_of_leaks
 from trainer_data.commands.survey.markers import warn_of_markers
-from trainer_data.commands.survey.results import COMMON_KEYS, Column, Survey, Values
+from trainer_data.commands.survey.results import COMMON_KEYS, Column, Medium, Survey, Values
 from trainer_data.commands.survey.roles import Role, is_id_name, role_of, role_of_label
 from trainer_data.commands.survey.spellings import other_spellings
 from trainer_data.commands.survey.splits import split_hints
@@ -19,10 +20,12 @@ from trainer_data.encoders.dates import NO_DATE, seconds
 from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.readers.tables import Table, open_table
 from trainer_data.sets.kinds import Csv
-from trainer_data.sets.tables.column_types import ColumnTypes
+from trainer_data.sets.tables.column_types import TEXT, ColumnTypes, sample_of
 from trainer_data.sets.tables.features import feature_columns
 from trainer_data.sets.tables.rows import Selection
 from trainer_data.sets.tables.windows.selection import TimedSelection
+
+_PLAIN_TYPES = (Number.name, Category.name)
 
 
 def survey_table(
@@ -64,6 +67,8 @@ class _Draft:
         self._keys["label"] = self.labels = label_names(table, label or settings.label)
         self._features = feature_columns(table, settings, self.labels)
         self._declared = types.declared(table, settings)
+        self.media = [] if settings.window else self._file_columns()
+        self._features = [n for n in self._features if n not in {m.column for m in self.media}]
         columns = dict.fromkeys([*self._features, *self.labels])
         self._cells = Cells(
             table, [n for n in columns if n not in self._declared], settings.decimal
@@ -79,13 +84,14 @@ class _Draft:
 
     def assign_roles(self) -> None:
         roles = dict(self._roles())
+        self._take_words_if_all_else_fails(roles)
         ids = sorted((n for n in roles if roles[n].key == "id"), key=is_id_name, reverse=True)
         for name in ids[0 if self.settings.id else 1 :]:
             roles[name] = Role("ignore", "is an identifier")
         left_out = {n: role.reason for n, role in roles.items() if role.key in ("id", "ignore")}
         if self.settings.features:  # The user has chosen them.
             roles = {name: role for name, role in roles.items() if name not in left_out}
-        elif len(left_out) == len(self._features):
+        elif len(left_out) == len(self._features) and not self.media:
             reasons = listing(f'"{name}" {why}' for name, why in left_out.items())
             source = self._table.source
             raise DataError(f"{source} has no column that could be a feature: {reasons}.")
@@ -94,7 +100,7 @@ class _Draft:
                 self._keys[key] = name
             elif key:
                 self._keys[key] = [*self._table.find_all(getattr(self.settings, key)), name]
-            if key:
+            if key and reason:
                 self.reasons.append(f'{key}: "{name}" {reason}.')
 
     def merge_spellings(self, task: str | None) -> None:
@@ -115,7 +121,29 @@ class _Draft:
     def select(self) -> Selection:
         types = None if self.settings.window else self._types
         kind = TimedSelection if self.settings.follows_time else Selection
-        return kind(self._table, self.settings, self.labels, None, types=types)
+        settings, table = self.settings, self._table
+        if self.media:
+            names = feature_columns(table, settings, self.labels)
+            names = [name for name in names if name in self._features]
+            settings = settings.model_copy(update={"features": tuple(names), "ignore": ()})
+        known = [] if self.media and not settings.features else None
+        return kind(table, settings, self.labels, known, types=types)
+
+    def _file_columns(self) -> list[Medium]:
+        names = [name for name in self._features if name not in self._declared]
+        found = FileColumns(self._table, names, self.settings, self._types)
+        if found.folder:
+            self._keys["files_in"] = found.folder
+        return found.media
+
+    def _take_words_if_all_else_fails(self, roles: dict[str, Role]) -> None:
+        """Titles and names are too short to count as text beside other columns."""
+        left_out = [name for name, role in roles.items() if role.key in ("id", "ignore")]
+        if len(left_out) == len(self._features) and not (self.media or self.settings.window):
+            for name in (name for name in left_out if self._table.has_text(name)):
+                cells = sample_of(self._table, name)
+                if 3 * sum(" " in cell for cell in cells) > len(cells):
+                    roles[name] = Role("text")
 
     def _roles(self) -> Iterator[tuple[str, Role]]:
         """Of the columns that nothing else gives a type."""
@@ -125,13 +153,16 @@ class _Draft:
                 continue
             if name in self.labels:  # In a time series, its past is a feature.
                 yield name, role_of_label(cells, name)
-            elif one_hot or self._types.shown_by(cells, name).name in (Number.name, Category.name):
+            elif one_hot or (kind := self._types.shown_by(cells, name).name) in _PLAIN_TYPES:
                 yield name, role_of(cells, name, one_hot=one_hot)
+            elif kind == TEXT:
+                yield name, Role("text")
 
 
 def _of_rows(draft: _Draft, selection: Selection, labels: Mapping[str, Values]) -> Survey:
     cells, settings, types = selection.cells, selection.settings, selection.types
-    features = {name: _values(selection, name) for name in types}
+    documents = [name for name, kind in types.items() if kind.reads == "documents"]
+    features = {name: _values(selection, name) for name in types if name not in documents}
     amounts = [name for name, kind in types.items() if kind.name == Number.name]
     warn_of_markers(cells, [*(n for n in labels if not labels[n].are_codes), *amounts])
     for name, label in labels.items():
@@ -143,7 +174,8 @@ def _of_rows(draft: _Draft, selection: Selection, labels: Mapping[str, Values]) 
     dates = [column.name for column in columns if column.type == Date.name]
     hints = [] if settings.group or settings.time else list(split_hints(features, dates))
     samples, targets = len(selection.starts), as_targets(labels)
-    return Survey(draft.sections, samples, targets, None, columns, draft.reasons, hints)
+    media = [*draft.media, *(Medium(types[n], n, sample_of(cells.table, n)) for n in documents)]
+    return Survey(draft.sections, samples, targets, None, columns, draft.reasons, hints, media)
 
 
 def _of_windows(

@@ -1,1 +1,1 @@
-"""Files that hold arrays or images."""
+"""Arrays in NumPy and IDX files."""

@@ -1,9 +1,10 @@
 """What `check` can say of a table's keys, given the layers that the table feeds."""
 
 from trainer.api import Blueprint, Diagnostics, Extension
-from trainer_data.network.section import TableInput, takes_columns
+from trainer_data.network.section import TableInput, is_typed, takes_columns
 from trainer_data.network.series.layers import ForecastLoss
 from trainer_data.network.series.sections import takes_history
+from trainer_data.sets.files.options import FolderOptions
 from trainer_data.sets.tables.options import TableOptions
 
 
@@ -14,15 +15,19 @@ class TableChecks(Extension):
     gives_way = internal = True
 
     def check(self, blueprint: Blueprint, diagnostics: Diagnostics) -> None:
-        is_typed = takes_columns(blueprint) or takes_history(blueprint)
-        (_check_typed if is_typed else _check_plain)(blueprint, diagnostics)
+        by_type = is_typed(blueprint) or takes_history(blueprint)
+        if takes_columns(blueprint) or takes_history(blueprint):
+            _check_typed(blueprint, diagnostics)
+        else:
+            _check_plain(blueprint, diagnostics)
+        _check_own_inputs(blueprint, diagnostics)
         training = blueprint.settings.data_sets.get("train_set")
         if isinstance(training, TableOptions) and training.forecast:
             _check_forecaster(training, blueprint, diagnostics)
         for name, data_set in blueprint.settings.data_sets.items():
             if isinstance(data_set, TableOptions) and data_set.path is None:
                 origin = blueprint.config.section(name).origin
-                if is_typed and name == "train_set":
+                if by_type and name == "train_set":
                     diagnostics.note('without the key "path", fit must be given the rows.', origin)
                 else:
                     diagnostics.error('needs the key "path".', origin)
@@ -33,6 +38,8 @@ def _check_plain(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
     for name, data_set in blueprint.settings.data_sets.items():
         if isinstance(data_set, TableOptions) and data_set.dates:
             diagnostics.error(f"dates needs {advice}", section(name).origin, "dates")
+        if isinstance(data_set, TableOptions) and data_set.text and not is_typed(blueprint):
+            diagnostics.error(f"text needs {advice}", section(name).origin, "text")
     for kind in blueprint.settings.column_types:
         diagnostics.error(f"needs {advice}", section(f"columns.{kind.name}").origin)
 
@@ -44,13 +51,31 @@ def _check_typed(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
         diagnostics.error("columns needs a table as [train_set].", origin, "type")
     for name, data_set in data_sets.items():
         origin = blueprint.config.section(name).origin
-        if not isinstance(data_set, TableOptions):
+        if not isinstance(data_set, TableOptions | FolderOptions):
             diagnostics.error("a section of type = columns takes a table.", origin, "type")
-        elif data_set.window and not data_set.forecast:
+        elif isinstance(data_set, TableOptions) and data_set.window and not data_set.forecast:
             message = "a section of type = columns takes single rows, or those of a forecast."
             diagnostics.error(message, origin, "window")
-        elif data_set.scale != 1:
+        elif data_set.scale != 1 and all(port.raw for port in blueprint.inputs):
             diagnostics.error("a section of type = columns scales by itself.", origin, "scale")
+
+
+def _check_own_inputs(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
+    own = [port for port in blueprint.inputs if port.reads]
+    reads_files = any(port.reads and port.reads.type.reads == "files" for port in own)
+    is_scaled = any(port.dtype == "float32" and not port.raw for port in blueprint.inputs)
+    for name, data_set in blueprint.settings.data_sets.items():
+        origin = blueprint.config.section(name).origin
+        if own and data_set.scale != 1 and not (is_scaled or takes_columns(blueprint)):
+            diagnostics.error(f'"{own[0].name}" takes its samples unscaled.', origin, "scale")
+        if not isinstance(data_set, TableOptions):
+            continue
+        if own and data_set.window:
+            diagnostics.error(f'"{own[0].name}" takes single rows.', origin, "window")
+        for key in ("files_in", "skip_broken") if not reads_files else ():
+            if getattr(data_set, key):
+                message = f"{key} needs an input that reads files, such as type = image."
+                diagnostics.error(message, origin, key)
 
 
 def _check_forecaster(keys: TableOptions, blueprint: Blueprint, diagnostics: Diagnostics) -> None:

@@ -11,6 +11,9 @@ from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.readers.tables import Table
 from trainer_data.sets.tables.options import TableOptions
 
+#: The name of the type that the key `text` gives. It is another plugin's.
+TEXT = "text"
+
 _CELLS_SHOWN = 200
 
 
@@ -36,8 +39,8 @@ class ColumnTypes:
 
     def shown_by(self, cells: Cells, name: str) -> ColumnType:
         """A plugin's type is asked first, since ours take anything."""
-        for kind in self._askable():
-            if kind.recognizes(name, _sample(cells, name)):
+        for kind in self.askable():
+            if kind.reads != "files" and recognizes(kind, cells.table, name):
                 return kind
         if holds_dates(cells, name):
             return self[Date.name]
@@ -46,17 +49,29 @@ class ColumnTypes:
     def _declarations(self, settings: TableOptions) -> Iterator[tuple[ColumnType, Sequence[str]]]:
         yield self[Category.name], settings.categorical
         yield self[Date.name], settings.dates
+        if settings.text:
+            yield self[TEXT], settings.text
         yield from ((kind, kind.of) for kind in self._by_name.values())
 
-    def _askable(self) -> Iterator[ColumnType]:
+    def askable(self) -> Iterator[ColumnType]:
         for kind in self._registry.components(ColumnType):
             needs_keys = any(field.is_required() for field in kind.model_fields.values())
             is_usable = kind.name in self._by_name or not needs_keys
-            if is_usable and kind.recognizes is not ColumnType.recognizes:
+            if is_usable and (kind.suffixes or kind.recognizes is not ColumnType.recognizes):
                 yield self[kind.name]
 
 
-def _sample(cells: Cells, name: str) -> list[str]:
-    text = cells.table.text(name)
-    rows = np.unique(np.linspace(0, len(text) - 1, _CELLS_SHOWN).astype(int))
-    return [cell for cell in text.take(rows).to_pylist() if cell]
+def recognizes(kind: ColumnType, table: Table, name: str) -> bool:
+    """Files are known by their suffixes."""
+    if kind.reads == "documents" and not table.has_text(name):
+        return False
+    if kind.reads != "files":
+        return kind.recognizes(name, sample_of(table, name))
+    cells = sample_of(table, name) if table.has_text(name) else []
+    return 2 * sum(cell.lower().endswith(tuple(kind.suffixes)) for cell in cells) > len(cells)
+
+
+def sample_of(table: Table, name: str) -> list[str]:
+    """Filled cells from all over the column."""
+    rows = np.unique(np.linspace(0, table.rows - 1, _CELLS_SHOWN).astype(int))
+    return [cell for cell in table.spellings(name).cells(rows).to_pylist() if cell]

@@ -106,7 +106,8 @@ def _refuse_strays(table: Table, settings: TableOptions, declared: Forms, used: 
     if stray in _present(table, settings.categorical):
         raise ConfigError(f'"{stray}" is categorical, but not a feature.', "categorical")
     if stray:
-        raise ConfigError(f'"{stray}" has a column type, but is not a feature.', "dates")
+        key = "text" if stray in _present(table, settings.text) else "dates"
+        raise ConfigError(f'"{stray}" has a column type, but is not a feature.', key)
 
 
 def _refuse_other_columns(
@@ -125,6 +126,7 @@ def _refuse_other_columns(
         "id": present([settings.id or ""]),
         "categorical": {*present(settings.categorical, but="text")} - {*labels},
         "dates": present(settings.dates, but="dates"),
+        "text": present(settings.text, but="documents"),
     }
     if key := next(filter(disagreeing.get, disagreeing), None):
         message = f"{key} differs from the columns that the model has learnt: {listing(features)}."

@@ -1,6 +1,5 @@
 """The keys that say where a table is, and how it is written."""
 
-import io
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -8,20 +7,25 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from trainer.api import Blueprint, DataError, DataSet, Field, warn
+from trainer.api import Blueprint, DataError, Field, warn
 from trainer_data.readers.sheets.line_lists import has_lines, parse_item
 from trainer_data.readers.suffixes import WORKBOOK_SUFFIXES, has_suffix
 from trainer_data.readers.table_file import TableFile
+from trainer_data.sets.files.options import ReadingKeys
 
 #: The keys that hold for one file only: that of their section, or the one that an item names.
 _LINE_KEYS = ("skip_lines", "keep_lines")
 
 
-class FileOptions(DataSet):
+class FileOptions(ReadingKeys):
     path: Path | None = Field(
         None,
         description="The table's file, or a folder of Parquet parts. With `type = columns`, "
         "`fit` may be given the training rows instead.",
+    )
+    files_in: Path | None = Field(
+        None,
+        description="The folder that a column's paths start from. By default, the table's own.",
     )
     header: bool = Field(
         True, description="Whether the first row names the columns. If not, they are 1, 2, 3, ..."
@@ -34,7 +38,6 @@ class FileOptions(DataSet):
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark. By default, what the numbers show."
     )
-    encoding: str = Field("utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
     sheet: str | None = Field(None, description="The sheet of a workbook. By default, the first.")
     missing_values: tuple[str, ...] = Field(
         (), description="Numbers or words that stand for an empty cell, in any column."
@@ -75,15 +78,6 @@ class FileOptions(DataSet):
         if not all(map(has_lines, [*files, self.path] if self.row_names else files)):
             raise ValueError("skip_lines, keep_lines and row_names need a CSV file or a workbook")
         return self
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_text_encoding(cls, encoding: str) -> str:
-        try:
-            io.TextIOWrapper(io.BytesIO(), encoding)
-        except LookupError:
-            raise ValueError("not a known text encoding") from None
-        return encoding
 
     def is_at(self, path: Path) -> bool:
         return bool(self.path and path.resolve() == self.path.resolve())

@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from trainer.api import DataError, DataRequest, Samples, listing, warn
 from trainer_data.encoders.features import Feature
-from trainer_data.network.section import takes_columns
-from trainer_data.readers.frames import as_arrow, column_names
+from trainer_data.network.section import is_typed
+from trainer_data.readers.frames import are_strings, as_arrow, column_names
 from trainer_data.readers.names import column_key
 from trainer_data.readers.tables import Table, is_number
 from trainer_data.sets.ports import wanted_inputs
 from trainer_data.sets.tables import samples as table_samples
 from trainer_data.sets.tables.inputs.one_hot import OneHotInput
+from trainer_data.sets.tables.inputs.own import only_document_column
 from trainer_data.sets.tables.inputs.typed import TypedInputs
 from trainer_data.sets.tables.options import TableOptions
 
@@ -24,11 +25,16 @@ _LABEL = "(label)"
 
 def read(frame: Any, labels: Any, settings: TableOptions, request: DataRequest) -> Samples | None:
     """`None` if the frame is to be taken as an array."""
-    if len(wanted_inputs(request)) != 1 and not takes_columns(request.blueprint):
+    if len(wanted_inputs(request)) != 1 and not is_typed(request.blueprint):
         return None
     settings, inputs = table_samples.completed(settings, request), table_samples.inputs_for(request)
     if labels is not None and not settings.label:
         settings = settings.model_copy(update={"label": (_LABEL,)})
+    if are_strings(frame):
+        if not isinstance(inputs, TypedInputs):
+            return None
+        frame = {only_document_column(request): list(frame)}
+        settings = inputs.with_text(settings, list(frame))
     if isinstance(inputs, TypedInputs):
         table = typed_table(frame, labels, settings, inputs)
         return table_samples.from_table(table, settings, request, inputs)

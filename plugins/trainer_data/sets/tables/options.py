@@ -29,6 +29,7 @@ class TableOptions(SeriesKeys, FileOptions):
         (), description="Columns that are categories even though they hold numbers."
     )
     dates: tuple[str, ...] = Field((), description="Columns that are dates or times.")
+    text: tuple[str, ...] = Field((), description="Columns that are free text.")
     date_order: Literal["day_first", "month_first"] | None = Field(
         None, description="What `03/04/2024` means. By default, what the other dates show."
     )

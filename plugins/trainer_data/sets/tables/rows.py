@@ -138,7 +138,8 @@ class Selection:
             return [str(row + 1) for row in self.label_rows]
         if not (self.predicts and name and name in table):
             return ()
-        return table.as_given(table.find(name))
+        ids = table.as_given(table.find(name))
+        return [ids[row] for row in self.starts]
 
     def _usable_starts(self, *, keeps_gaps: bool) -> Array:
         table = self.cells.table

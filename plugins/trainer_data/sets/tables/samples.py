@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trainer.api import ConfigError, DataRequest, Samples, TableColumn
 from trainer_data.encoders.cells import marker_numbers
-from trainer_data.network.section import takes_columns
+from trainer_data.network.section import is_typed
 from trainer_data.readers.tables import Table, open_table
 from trainer_data.sets.tables.features import how_it_was_read
 from trainer_data.sets.tables.inputs.one_hot import OneHotInput
@@ -24,18 +24,18 @@ def read(settings: TableOptions, request: DataRequest) -> Samples:
 def open_file(settings: TableOptions, request: DataRequest) -> tuple[Table, TableOptions]:
     """The table, and its completed keys."""
     is_given = all(settings is not own for own in request.blueprint.settings.data_sets.values())
-    settings = completed(settings, request)
+    settings, fitted = completed(settings, request), request.fitted or {}
     table = open_table(
         settings.file_in(request.blueprint, is_given=is_given),
         decimals_as_text=_learnt_decimals_as_text(request),
         # A run that was stored without `tidy` has learnt from any totals, and resumes with them.
-        every_row=bool(request.fitted and "tidy" not in request.fitted),
+        every_row="features" in fitted and "tidy" not in fitted,
     )
     return table, settings
 
 
 def inputs_for(request: DataRequest) -> Inputs:
-    return TypedInputs(request) if takes_columns(request.blueprint) else OneHotInput(request)
+    return TypedInputs(request) if is_typed(request.blueprint) else OneHotInput(request)
 
 
 def table_columns(settings: TableOptions, request: DataRequest) -> list[TableColumn]:
@@ -73,7 +73,7 @@ def from_table(
         other_classes={name: label.classes for name, label in list(labels.items())[1:]},
         weights=selection.weights(),
         split=(train, valid) if len(valid) else None,
-        names=selection.sample_names(),
+        names=selection.sample_names() or samples.names,
     )
     return selection.completed(samples)
 
@@ -97,6 +97,6 @@ def completed(settings: TableOptions, request: DataRequest) -> TableOptions:
     """With the keys that it leaves open taken from the training set."""
     training = request.blueprint.settings.data_sets.get("train_set")
     if not isinstance(training, TableOptions):
-        return settings
+        return settings.with_training_keys(request)
     keys = training.model_fields_set - settings.model_fields_set - {"validation_split"}
     return settings.model_copy(update={key: getattr(training, key) for key in keys})

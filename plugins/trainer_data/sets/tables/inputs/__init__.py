@@ -1,1 +1,1 @@
-"""The two ways in which a table's features become a model's inputs."""
+"""The ways in which a table's features become a model's inputs."""

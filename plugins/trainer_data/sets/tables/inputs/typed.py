@@ -20,13 +20,15 @@ from trainer.api import (
 )
 from trainer_data.encoders import dates, typed
 from trainer_data.encoders.cells import Array
-from trainer_data.network.section import TableInput
+from trainer_data.network.section import TableInput, takes_columns
 from trainer_data.network.series.layers import SeriesInput
 from trainer_data.network.stored import COLUMNS, TypedColumn, stored_columns
 from trainer_data.readers.tables import Table
+from trainer_data.sets.files.exhibits import of_documents, together
 from trainer_data.sets.ports import wanted_inputs
 from trainer_data.sets.tables.column_types import ColumnTypes
 from trainer_data.sets.tables.features import feature_columns
+from trainer_data.sets.tables.inputs.own import OwnInputs
 from trainer_data.sets.tables.options import TableOptions
 from trainer_data.sets.tables.rows import Selection
 
@@ -35,21 +37,30 @@ class TypedInputs:
     def __init__(self, request: DataRequest) -> None:
         self._request, blueprint = request, request.blueprint
         self._types = ColumnTypes(blueprint.registry, blueprint.settings.column_types)
-        self.known = stored_columns(request.fitted) or None
+        self._own = OwnInputs(request)
+        #: The columns of the sections of `type = columns`. `None` until they have been learnt.
+        self.known = (stored_columns(request.fitted) or None) if takes_columns(blueprint) else []
 
     def wanted_names(self, settings: TableOptions) -> list[str]:
         """The features that are known by name before a table is seen."""
         asked = (n for _, layer in _table_inputs(self._request.blueprint) for n in layer.features)
         named = [*asked, *settings.features, *settings.categorical, *settings.dates]
-        named += settings.known
+        named += [*settings.known, *settings.text, *self._own.wanted_names]
         return [*named, *(column.name for column in self.known or ())]
+
+    def with_text(self, settings: TableOptions, names: Sequence[str]) -> TableOptions:
+        """For a table that was made of bare documents."""
+        return settings.model_copy(update={"text": tuple(names)} if self.known is None else {})
 
     def select(self, table: Table, settings: TableOptions, labels: Sequence[str]) -> Selection:
         predicts, fitted = not self._request.needs_labels, self._request.fitted
+        self._own.find_columns(table, settings, labels)
         settings = self._with_features(table, settings, labels)
-        return Selection(
+        selection = Selection(
             table, settings, labels, self.known, predicts=predicts, types=self._types, fitted=fitted
         )
+        selection.starts = self._own.decode(table, settings, selection.starts)
+        return selection
 
     def select_all(self, table: Table, settings: TableOptions) -> Selection:
         """Each row as a sample, for a forecaster to cut its windows from."""
@@ -63,16 +74,30 @@ class TypedInputs:
             self._learn(selection, name, kind, selection.starts[train])
             for name, kind in selection.types.items()
         ]
-        fitted = {COLUMNS: list(map(asdict, columns))}
+        own = self._own.samples(selection.cells.table, selection.starts, train)
+        fitted = {COLUMNS: list(map(asdict, columns)), **own.fitted}
         request = replace(self._request, blueprint=self._request.blueprint.fitted_to(fitted))
         inputs = {
-            port.name: self._fill(port, own, selection)
-            for port, own in _columns_by_input(request.blueprint, columns)
+            port.name: self._fill(port, taken, selection)
+            for port, taken in _columns_by_input(request.blueprint, columns)
             if port in wanted_inputs(request)
         }
-        return Samples(inputs, fitted=fitted)
+        table = selection.cells.table
+        texts = (table.find(column.name) for column in columns if column.form == "documents")
+        shown = {
+            name: of_documents(typed.documents(table, name)[selection.starts]) for name in texts
+        }
+        exhibits = together(own.shown | shown)
+        return Samples(
+            inputs | own.inputs,
+            fitted=fitted,
+            names=() if selection.settings.id else own.names,
+            images=True,
+            exhibits=exhibits,
+        )
 
     def table_columns(self, settings: TableOptions) -> Iterator[TableColumn]:
+        yield from self._own.table_columns()
         for port, own in _columns_by_input(self._request.blueprint, self.known or ()):
             for column, places in _side_by_side(own):
                 found = typed.describe(column, self._types[column.type], port.name, places)
@@ -85,10 +110,13 @@ class TypedInputs:
     def _with_features(
         self, table: Table, settings: TableOptions, labels: Sequence[str]
     ) -> TableOptions:
-        if self.known:
-            return settings
-        names = self._features(table, settings, labels)
-        return settings.model_copy(update={"features": tuple(names), "ignore": ()})
+        if not takes_columns(self._request.blueprint):
+            return self._own.alone_in(table, settings)
+        if not self.known:
+            names = self._features(table, settings, labels)
+            settings = settings.model_copy(update={"features": tuple(names), "ignore": ()})
+        names = [column.name for column in self.known or ()] or names
+        return self._own.left_out_of(settings, names)
 
     def _features(self, table: Table, settings: TableOptions, labels: Sequence[str]) -> list[str]:
         """Those that the sections name and, if one names none, all that the table offers."""
@@ -103,7 +131,10 @@ class TypedInputs:
                 f'a section of type = columns names "{refused[0]}", which is not among the '
                 f"table's features: {listing(offered)}."
             )
+        offered = [name for name in offered if name not in self._own]
         names = list(dict.fromkeys(named if all(asked) else [*offered, *named]))
+        if not names:
+            raise DataError(f"{table.source} has no column left for a section of type = columns.")
         if settings.features and (unused := [name for name in offered if name not in names]):
             raise ConfigError(f'no section of type = columns takes "{unused[0]}".', "features")
         return names
@@ -137,7 +168,7 @@ class TypedInputs:
 def _table_inputs(blueprint: Blueprint) -> Iterator[tuple[Port, TableInput]]:
     for port in blueprint.inputs:
         layer = blueprint.graph[port.ref.node].layer
-        if isinstance(layer, SeriesInput):
+        if isinstance(layer, SeriesInput) or port.reads:
             continue
         if not isinstance(layer, TableInput):
             raise DataError(

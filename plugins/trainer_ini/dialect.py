@@ -3,19 +3,17 @@
 import re
 from collections.abc import Collection, Iterator
 
-from trainer.config.sections import (
-    CALLBACKS,
-    DATA_SECTIONS,
-    NAMED_GROUPS,
+from trainer.api import (
     Config,
+    ConfigError,
+    Diagnostics,
+    Location,
+    Origin,
     Section,
     SectionBuilder,
     as_text,
     normal_name,
 )
-from trainer.diagnostics import Diagnostics
-from trainer.errors import ConfigError
-from trainer.origin import Location, Origin
 
 _HEADER = re.compile(r"\[([^\]]*)\]\s*(?:[#;].*)?")
 _COMMENT_START = re.compile(r"[#;]")
@@ -23,7 +21,7 @@ _TITLES = {
     "model": "Model",
     "optimizer": "Optimizer",
     "scheduler": "LearningRateScheduler",
-    **{name: name for name in DATA_SECTIONS},
+    **{name: name for name in ("train_set", "valid_set", "test_set")},
 }
 _SETTINGS_NAMES = {title.lower(): name for name, title in _TITLES.items()}
 
@@ -70,8 +68,8 @@ def _settings_name(name: str, keys: Collection[str]) -> str | None:
     # A section that is a layer, or NNTrainer's kind of block, keeps such a name.
     is_params = name == "params" and "type" not in keys
     group, dot, _ = name.partition(".")
-    is_layer = group != CALLBACKS and {"type", "backbone"} & set(keys)
-    if is_params or (dot and group in NAMED_GROUPS and not is_layer):
+    is_layer = group != "callbacks" and {"type", "backbone"} & set(keys)
+    if is_params or (dot and group in Config.groups and not is_layer):
         return name
     return _SETTINGS_NAMES.get(name)
 

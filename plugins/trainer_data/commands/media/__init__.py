@@ -1,0 +1,1 @@
+"""What `init` does for documents and files, with the column types that read them."""

@@ -1,0 +1,1 @@
+"""Images and masks: their column type and input section, their files, and first configs."""

@@ -1,0 +1,25 @@
+"""The files that an exported model needs beside it, such as a tokenizer."""
+
+import re
+from pathlib import Path
+
+from trainer.api import Model
+from trainer_export.common.samples import input_ports
+
+
+def files_beside(model: Model, path: Path) -> dict[Path, str]:
+    """`NAME.tokenizer.json`, or `NAME.INPUT.tokenizer.json` and `NAME.COLUMN...` for several."""
+    inputs = [port.name for port in input_ports(model) if port.reads or port.raw]
+    columns = [c for c in (model.data.table_columns() if inputs else ()) if c.input in inputs]
+    owners = [column for column in columns if column.companions]
+    for marks in ([""] * len(owners), [c.input for c in owners], [c.name for c in owners]):
+        marks = ["_".join(re.findall(r"\w+", mark.lower())) for mark in marks]
+        if len(set(marks)) == len(marks):
+            break
+    else:
+        marks = [str(number) for number in range(1, len(owners) + 1)]
+    return {
+        path.with_name(".".join(filter(None, [path.stem, mark, name]))): text
+        for mark, column in zip(marks, owners, strict=True)
+        for name, text in column.companions.items()
+    }

@@ -1,0 +1,1 @@
+"""Language models: the text that they train on, and sampling from them."""
