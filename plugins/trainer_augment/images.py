@@ -106,8 +106,8 @@ class Erase(_OfImages):
     def prepare(
         self, inputs: Sequence[Port], labels: Sequence[Port], batches: Iterable[Batch]
     ) -> Function:
-        keys = {"probability": self.probability, "most_area": self.most_area}
-        return images_torch.Paint(image_inputs(inputs), partial(images_torch.erased, **keys))
+        erase = partial(images_torch.erased, probability=self.probability, most_area=self.most_area)
+        return images_torch.Paint(image_inputs(inputs), erase)
 
 
 TRANSFORMS = (Crop, Rotate, Flip, Colour, Erase)

@@ -54,4 +54,4 @@ class Bags(nn.ModuleList):
     def forward(self, ids: Tensor) -> Tensor:
         columns = ids.flatten(0, -2).split(self._lengths, 1)
         vectors = torch.cat([bag(own) for bag, own in zip(self, columns, strict=True)], 1)
-        return vectors.unflatten(0, ids.shape[:-1])
+        return vectors.reshape(*ids.shape[:-1], -1)

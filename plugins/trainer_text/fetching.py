@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tokenizers import Tokenizer
+
 from trainer.api import ConfigError, lazy_module, require_extra
-from trainer_text.tokenizing import PAD, Tokenizer
+from trainer_text.tokenizing import PAD
 
 transformers = lazy_module("transformers")
 hub = lazy_module("huggingface_hub")

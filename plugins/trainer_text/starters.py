@@ -51,7 +51,7 @@ def _bag(job: StarterJob) -> Starter:
 def _encoder(job: StarterJob, model: str) -> Starter:
     tuning, length = job.tuning or "frozen", fetching.usual_length(model)
     if tuning == "frozen":
-        duration = {"epochs": _epochs(job.samples / 64, 2000, 10, 100), "batch_size": 64}
+        duration = {"epochs": _epochs(job.samples / 64, 800, 10, 40), "batch_size": 64}
     else:
         duration = {"epochs": _epochs(job.samples / 32, 300, 2, 8), "batch_size": 32}
         length = min(length, _TUNED_LENGTH)

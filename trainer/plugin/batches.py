@@ -25,7 +25,7 @@ class Batch:
     #: For an output, how much each of its values counts. It broadcasts to the layers' shape.
     weights: Mapping[str, Tensor] = field(default_factory=dict)
     #: From `Run.trying_result`: `Samples.exhibits`, for a place in this batch.
-    exhibits: Callable[[int], Sequence[Exhibit]] | None = None
+    exhibits: Callable[[int], Sequence[Exhibit]] | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return next(iter(self.inputs.values())).shape[0]

@@ -16,6 +16,7 @@ from trainer.api import (
     listing,
     write_atomically,
 )
+from trainer_data.commands.pretraining import Pretraining
 
 if TYPE_CHECKING:
     from trainer_data.commands import drafts, rendering
@@ -134,7 +135,7 @@ class Init(Command):
         model = args.pretrained
         model = str(Path(model).resolve()) if model and Path(model).is_dir() else model
         try:
-            pretraining = drafts.Pretraining(model, args.tuning)
+            pretraining = Pretraining(model, args.tuning)
             found = drafts.drafts_for(
                 data, args.label or (), args.task, keys, pretraining, registry
             )

@@ -9,8 +9,8 @@ from trainer_data.commands import recipe, windows
 from trainer_data.commands.media import recipe as media_recipe
 from trainer_data.commands.media import segmentation
 from trainer_data.commands.media.folders import survey_folder
-from trainer_data.commands.media.recipe import Pretraining, refuse_idle
 from trainer_data.commands.parts import Draft, Part, with_data
+from trainer_data.commands.pretraining import Pretraining
 from trainer_data.commands.series import recipe as series_recipe
 from trainer_data.commands.series.survey import survey_series, with_axes
 from trainer_data.commands.survey.results import Survey
@@ -36,7 +36,7 @@ def drafts_for(
         if label or task == "regression" or "forecast" in keys:
             raise ConfigError(f"the subfolders of {data} are its classes. It takes no other label.")
         if sections := segmentation.find_sections(data, keys):
-            refuse_idle(pretraining, "masks")
+            pretraining.refuse_for("masks")
             return iter([segmentation.draft(sections)])
         return _of_samples(survey_folder(data, keys, registry), pretraining)
     if not (label or task or {"label", "forecast"} & keys.keys()) and (
@@ -48,7 +48,7 @@ def drafts_for(
         return _of_samples(survey_table(data, label, task, keys, registry), pretraining)
     if task == "classification":
         raise ConfigError("--forecast predicts amounts. For classes, --set train_set.window=ROWS.")
-    refuse_idle(pretraining, "a forecast")
+    pretraining.refuse_for("a forecast")
     survey = survey_series(data, label, keys)
     findings = [*survey.reasons, *series_recipe.hints(survey)]
     parts = series_recipe.settings(survey), series_recipe.layers(survey)
@@ -73,7 +73,7 @@ def _of_document(
 
 def _of_samples(survey: Survey, pretraining: Pretraining) -> Iterator[Draft | ConfigError]:
     if not survey.media:
-        refuse_idle(pretraining, "a table without a column of text or images")
+        pretraining.refuse_for("a table without a column of text or images")
         kind = windows if survey.input_shape else recipe
         yield _draft(survey, list(kind.settings(survey)), list(kind.layers(survey)))
     for name in dict.fromkeys(medium.type.name for medium in survey.media):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from trainer.api import ConfigError, Field, Specs, TensorSpec, lazy_module
 from trainer_layers.losses.bases import Comparison
@@ -16,7 +16,7 @@ else:
 
 
 class _CrossEntropy(Comparison):
-    gives_way = ("ignore_label", "label_smoothing", "temperature")
+    gives_way: ClassVar[bool | tuple[str, ...]] = ("ignore_label", "label_smoothing", "temperature")
 
     label_smoothing: float = Field(
         0, ge=0, lt=1, description="The share of each label that is spread over all its classes."
@@ -77,7 +77,7 @@ class CrossSoftmax(_CrossEntropy):
     name = "cross_softmax"
     task = "classes"
     takes_class_numbers = True
-    gives_way = (*_CrossEntropy.gives_way, "mean_of_rows")
+    gives_way = ("ignore_label", "label_smoothing", "temperature", "mean_of_rows")
 
     mean_of_rows: bool = Field(False, description="Average over a sample's rows, or its pixels.")
 

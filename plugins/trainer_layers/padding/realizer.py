@@ -76,8 +76,9 @@ class _Follower:
                 return False
             layer = self.graph[node.name].layer
             is_pure = layer.pure_in_inference or (layer.deterministic and layer.per_sample)
-            is_free = isinstance(layer, Loss) or self.graph[node.name].trait(AddsLoss)
-            return node.frozen and is_pure and not is_free and node.weight_key not in trained
+            added = self.graph[node.name].trait(AddsLoss)
+            is_term = isinstance(layer, Loss) or added is not None
+            return node.frozen and is_pure and not is_term and node.weight_key not in trained
 
         return all(is_fixed(node) for node in nodes if not stepped.isdisjoint(node.inputs))
 

@@ -20,7 +20,7 @@ class Measures(NamedTuple):
     most_floats: int
 
 
-def outline(kind: Callable[..., HubModule], arguments: tuple[Any, ...]) -> Any:
+def outline(kind: Callable[..., HubModule], arguments: tuple[Any, ...]) -> HubModule:
     """The module without memory for its weights."""
     with torch.device("meta"), torch.random.fork_rng(devices=[]):
         return kind(*arguments)

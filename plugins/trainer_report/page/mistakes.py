@@ -120,7 +120,7 @@ def _of_mask(
     def decided(scores: Array) -> Array:
         return np.asarray(scores.argmax(-1) if task == "classes" else scores[0] > 0.5, int)
 
-    counts = np.broadcast_to(counts, true.shape).any(-1 if task == "classes" else 0)
+    counts = np.asarray(np.broadcast_to(counts, true.shape).any(-1 if task == "classes" else 0))
     true, predicted = decided(true), decided(predicted)
     wrong = (true != predicted)[counts].mean()
     masks = [_picture("true", np.where(counts, true, -1)), _picture("predicted", predicted)]

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from trainer.executor.data.columns import TensorColumn
 from trainer.executor.data.edges import Inlet
@@ -68,7 +69,8 @@ class PrefixCache:
         precision = precision_of(settings.model.precision if training else "fp32", layers.device)
         sides: list[dict[str, Tensor]] = [{}, {}, {}]
         with layers.mode(training=training), precision():
-            for start in range(0, len(feed), size):
+            starts = range(0, len(feed), size)
+            for start in tqdm(starts, "frozen part", leave=False, disable=None, delay=2):
                 batch = feed[start : start + size]
                 values = dict(
                     zip(map(str, self.frontier), program(*batch.inputs.values()), strict=True)

@@ -2,21 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
 
-from trainer.api import ConfigError, Starter, StarterJob
+from trainer.api import Starter, StarterJob
 from trainer_data.commands import recipe
 from trainer_data.commands.parts import Part, heads, loss_key
+from trainer_data.commands.pretraining import Pretraining
 from trainer_data.commands.survey.results import Medium, Survey
 
 _WIDTH = 64
-
-
-class Pretraining(NamedTuple):
-    """The arguments `--pretrained` and `--tuning`."""
-
-    model: str | None = None
-    tuning: Literal["frozen", "lora", "full"] | None = None
 
 
 def sections(
@@ -94,8 +87,3 @@ def _layers(survey: Survey, branches: Sequence[Starter], has_company: bool) -> I
         yield Part("joined", {"type": "concat", "axis": 3, "input_layers": ends})
         yield Part("hidden", {"type": "fully_connected", **dense})
     yield from heads(survey.targets, "hidden" if len(ends) > 1 else ends[0])
-
-
-def refuse_idle(pretraining: Pretraining, data: str) -> None:
-    if pretraining.model:
-        raise ConfigError(f"--pretrained is for text and for the classes of images, not {data}.")

@@ -53,7 +53,7 @@ def draft(sections: Sections) -> Draft:
     names = mask_classes.MaskClasses(reader.values, count, ignored).names
     findings = [f"The classes are the masks' values: {listing(names, 30)}."]
     starter = starters.u_net(shape, samples, count)
-    added = {
+    added: Sections = {
         "train_set": {"validation_split": recipe.validation_split(samples)},
         "model": {"ignore_label": ignored} if ignored else {},
     }

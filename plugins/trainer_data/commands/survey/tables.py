@@ -126,7 +126,7 @@ class _Draft:
             names = feature_columns(table, settings, self.labels)
             names = [name for name in names if name in self._features]
             settings = settings.model_copy(update={"features": tuple(names), "ignore": ()})
-        known = [] if self.media and not settings.features else None
+        known = () if self.media and not settings.features else None
         return kind(table, settings, self.labels, known, types=types)
 
     def _file_columns(self) -> list[Medium]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from trainer.api import Column, Exhibit, Port
+from trainer_data.encoders.cells import Array
 
 Show = Callable[[int], Exhibit]
 
@@ -19,7 +20,7 @@ def of_files(port: Port, names: Sequence[str], samples: Column) -> Show:
     return show
 
 
-def of_documents(texts: Sequence[str]) -> Show:
+def of_documents(texts: Array) -> Show:
     return lambda row: Exhibit(texts[row])
 
 

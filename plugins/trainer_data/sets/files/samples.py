@@ -39,8 +39,9 @@ def read(settings: FolderOptions, as_table: TableOptions, request: DataRequest) 
         raise ConfigError(
             f"encoding is for text, and the model reads {kind.name} files.", "encoding"
         )
+    classes: Sequence[str] = ()
     if not (request.needs_labels and request.labels):
-        files, numbers, classes = _all_files(path, kind), None, ()
+        files, numbers = _all_files(path, kind), None
     elif settings.masks or mask_labels.were_learnt(request):
         return _with_masks(settings, kind, request)
     else:

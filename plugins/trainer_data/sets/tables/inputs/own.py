@@ -106,7 +106,7 @@ class OwnInputs:
 
     def samples(self, table: Table, rows: Array, train: Array) -> OwnSamples:
         """`train` are places in `rows`."""
-        inputs, stored, shown, names = dict(self._decoded), {}, {}, []
+        inputs, stored, shown, names = dict(self._decoded), {}, {}, list[str]()
         for port in self._ports:
             name, kind, learnt = self._columns[port.name], _type_of(port), None
             cells = typed.documents(table, name)[rows]

@@ -1,0 +1,1 @@
+"""Text, sound and images: the data, and the figures of `init` and of the shipped configs."""
