@@ -9,8 +9,8 @@ from trainer_text import fetching
 
 _TUNING: dict[str, dict[str, Any]] = {
     "frozen": {"freeze": True},
-    "lora": {"lora": 8, "learning_rate_scale": 0.5},
-    "full": {"learning_rate_scale": 0.03},
+    "lora": {"lora": 8},
+    "full": {"learning_rate_scale": 0.04},
 }
 #: Each step through a pretrained model that trains takes time in proportion to this.
 _TUNED_LENGTH = 128
@@ -57,17 +57,20 @@ def _encoder(job: StarterJob, model: str) -> Starter:
         length = min(length, _TUNED_LENGTH)
     settings = [
         StarterSection("model", duration),
-        StarterSection("optimizer", {"type": "adamw", "weight_decay": 0.1}),
-        StarterSection("scheduler", {"type": "one_cycle", "max_learning_rate": 0.003}),
+        StarterSection("optimizer", {"type": "adamw", "weight_decay": 0.5}),
+        StarterSection("scheduler", {"type": "one_cycle", "max_learning_rate": 0.002}),
         _KEEP_BEST,
     ]
     source = {"type": "text", **({"column": job.column} if job.column else {}), "length": length}
     encoder = {"type": "pretrained", "model": model, **_TUNING[tuning]}
-    scaled = {"type": "batch_normalization", "axis": 3, "momentum": 0.9, "dropout": 0.3}
+    dropout = {"dropout": 0.5 if job.task == "classes" else 0.1}
+    scaled = {"type": "batch_normalization", "axis": 3, "momentum": 0.9, **dropout}
+    dense = {"type": "fully_connected", "unit": 256, "activation": "relu", **dropout}
     layers = [
         StarterSection(job.section, source, "The tokenizer is that of the model below."),
         StarterSection(f"{job.section}_encoder", encoder, "It pools as it was trained to."),
-        StarterSection(f"{job.section}_features", scaled),
+        StarterSection(f"{job.section}_scaled", scaled),
+        StarterSection(f"{job.section}_features", dense),
     ]
     return Starter(settings, layers)
 

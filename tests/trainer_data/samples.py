@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from tests.testing.sampling import sample
+
 TABLE = f"[train_set] | type = csv | path = {Path(__file__).with_name('rows.csv')}\n"
 COLUMNS = "[a] | type = columns | unit = 2\n[b] | type = columns | unit = 3 | features = price"
 FORECASTER = f"""
@@ -18,3 +20,5 @@ REALIZERS = [
         for name in ("history", "calendar", "smoothing", "forecast", "find_history")
     ),
 ]
+
+LAYERS = [sample("image", input_shape="3:4:5")]

@@ -44,6 +44,7 @@ LAYERS = [
     sample("attention", SEQUENCE, "1:3:2", SEQUENCE, causal_mask=True),
     sample("batch_normalization", IMAGE),
     sample("batch_normalization", ROW),
+    sample("activation", IMAGE, activation="softmax", softmax_axis=1),
     sample("cast", ROW),
     sample("multiout", ROW),
     sample("centroid_knn", ROW, num_class=3, gradients=False),
@@ -98,6 +99,7 @@ POOL = "[pool] | type = pooling2d | pooling = max | pool_size = 2"
 REALIZERS = [
     ("prepare_inputs", f"{WORDS} | pad_value = 0\n{EMBEDDING}\n[last] | type = gru | unit = 2"),
     ("activation", f"{INPUT}{DENSE} | activation = tanh"),
+    ("classes_last", f"{CONV} | activation = softmax | softmax_axis = 1"),
     ("channels_last", f"{CONV} | activation = relu | {POOL}"),
     ("pool_before_relu", f"{CONV} | activation = relu | {POOL}"),
     ("fast_products", "[a] | type = fully_connected | input_shape = 64 | unit = 64"),

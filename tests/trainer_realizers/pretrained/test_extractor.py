@@ -278,3 +278,23 @@ def test_statistics_can_be_frozen_under_the_names_of_the_files():
     assert not module.norm.running_mean.any()
     module.train()(input=torch.rand(3, 2))
     assert module.norm.running_mean.all()
+
+
+@pytest.mark.parametrize("name", ["ResNetModel", "ViTModel"])
+def test_preprocess_applies_the_models_own_statistics(saved, load, mistakes, tmp_path, name):
+    convolutions = {"embedding_size": 4, "hidden_sizes": [4], "depths": [1]}
+    model = saved(name, TOKENS if name == "ViTModel" else convolutions)
+    mean, deviation = [0.2, 0.4, 0.6], [0.5, 0.3, 0.1]
+    own = {"image_mean": mean, "image_std": deviation, "size": {"height": 16, "width": 16}}
+    (tmp_path / "tiny/preprocessor_config.json").write_text(json.dumps(own))
+    text = MODEL.replace("3:16:16", "1:8:8").format("preprocess = true").replace("loss = cross", "")
+    grey = torch.tensor(IMAGES[:, :1, :8, :8])
+    pixels = (
+        torch.nn.functional.interpolate(grey, 16, mode="bilinear") if name == "ViTModel" else grey
+    )
+    pixels = (pixels - torch.tensor(mean).view(3, 1, 1)) / torch.tensor(deviation).view(3, 1, 1)
+    expected = model(pixels).pooler_output.flatten(1)
+    np.testing.assert_allclose(load(text).predict(255 * grey), expected, atol=1e-4)
+    assert "raw = true" in mistakes(
+        f"{text}[train_set] | type = dir | path = . | standardize = true"
+    )

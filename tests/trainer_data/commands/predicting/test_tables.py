@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import trainer
-from trainer_data.commands.predictions import Output, Predictions, write_csv
+from trainer_data.commands.predicting.tables import Output, Predictions, write_csv
 
 TWO_OUTPUTS = """
 [a]

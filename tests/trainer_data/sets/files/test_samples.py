@@ -1,5 +1,6 @@
 import json
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,8 +9,8 @@ from PIL import ExifTags, Image
 
 import trainer
 from trainer import DataError, TrainerWarning
-from trainer_data.readers.arrays import images
-from trainer_data.readers.arrays.pixels import as_floats
+from trainer_data.images.pixels import as_floats
+from trainer_data.sets.files import decoding, storage
 
 COLOURS = np.arange(18, dtype=np.uint8).reshape(2, 3, 3) * 10
 
@@ -21,6 +22,10 @@ def save(name, image, **options):
 
 def pixels_of(model, name):
     return model.data.read_file(Path(name), labelled=False).inputs
+
+
+def all_of(column):
+    return column[np.arange(column.shape[0])]
 
 
 @pytest.fixture
@@ -94,19 +99,19 @@ def test_a_deep_image_keeps_its_levels_through_resizing(linear, pets, name, dtyp
 
 @pytest.mark.parametrize("resident", [0, 10**9])
 def test_an_image_is_read_alike_whatever_its_folder_holds(linear, pets, monkeypatch, resident):
-    monkeypatch.setattr(images, "RESIDENT_BYTES", resident)
+    monkeypatch.setattr(storage, "RESIDENT_BYTES", resident)
     model = linear("1:4:4", 2, type="dir", path="pets")
-    shallow = pixels_of(model, "pets")
+    shallow = all_of(pixels_of(model, "pets"))
     assert shallow.dtype == np.uint8
     save("pets/dog/99.tif", Image.new("I", (4, 4), -514))
-    assert_array_equal(pixels_of(model, "pets"), [*shallow, np.full((1, 4, 4), -2)])
+    assert_array_equal(all_of(pixels_of(model, "pets")), [*shallow, np.full((1, 4, 4), -2)])
 
 
 @pytest.mark.parametrize(("channels", "expected"), [(1, [[255, 2]]), (2, [[1, 2], [0, 255]])])
 def test_a_deep_image_may_have_a_transparent_level(channels, expected):
     image = Image.fromarray(np.array([[257, 514]], "u2"))
     image.info["transparency"] = 257
-    assert as_floats(image, channels, (2, 1))[0].T.tolist() == expected
+    assert as_floats(image, channels, (2, 1), "stretch")[0].T.tolist() == expected
 
 
 def test_pixels_that_are_no_numbers_are_refused(linear, pets):
@@ -127,10 +132,10 @@ def test_a_run_reads_images_with_the_levels_that_it_was_trained_on(linear, pets)
 def test_a_large_folder_is_decoded_into_a_file(linear, pets, monkeypatch):
     model = linear("3:4:4", 2, type="dir", path="pets")
     in_memory = pixels_of(model, "pets")
-    monkeypatch.setattr(images, "RESIDENT_BYTES", 0)
+    monkeypatch.setattr(storage, "RESIDENT_BYTES", 0)
     on_disk = pixels_of(model, "pets")
-    assert isinstance(on_disk, np.memmap)
-    assert_array_equal(on_disk, in_memory)
+    assert not isinstance(on_disk, np.ndarray)
+    assert_array_equal(on_disk[np.array([2, 0])], in_memory[[2, 0]])
 
 
 @pytest.mark.parametrize("length", [0, 45])
@@ -147,3 +152,38 @@ def test_another_folder_keeps_the_training_classes(linear, pets):
     save("more/fox/a.png", Image.new("L", (2, 2)))
     with pytest.raises(DataError, match="fox is not one of the model's classes: cat, dog"):
         model.evaluate("more")
+
+
+def test_skip_broken_leaves_a_file_out_with_its_label(linear, rows_of, pets):
+    Path("pets/cat/0.png").write_text("not an image")
+    model = linear("1:4:4", 2, type="dir", path="pets", skip_broken="true")
+    with pytest.warns(TrainerWarning, match=r"(?s)1 of 4 samples.*cat/0\.png"):
+        inputs, labels = rows_of(model.data.for_training()[0])
+    assert_allclose(inputs.mean((1, 2, 3)), [10, 20, 30], atol=1)
+    assert labels.ravel().tolist() == [0, 1, 1]
+
+
+def test_each_file_is_decoded_once_in_a_run(linear, pets):
+    model = linear("1:4:4", 2, model="epochs = 3", type="dir", path="pets", validation_split=0.4)
+    with mock.patch.object(Image, "open", wraps=Image.open) as opened:
+        model.fit(out="run", quiet=True)
+    assert opened.call_count == 3
+
+
+def test_a_log_gets_lines_of_progress(linear, pets, monkeypatch, capsys):
+    monkeypatch.setattr(decoding, "_SECONDS_BETWEEN_LINES", -1)
+    pixels_of(linear("1:4:4", 2, type="dir", path="pets"), "pets")
+    assert "decoding  2/3 files" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("resize", "row"),
+    [("stretch", [100, 200, 200, 100]), ("crop", [200] * 4), ("pad", [0] * 4)],
+)
+def test_resizing_can_keep_the_aspect(load, pets, resize, row):
+    wide = np.repeat([[100] * 20 + [200] * 40 + [100] * 20], 20, 0)
+    save("a.png", Image.fromarray(wide.astype(np.uint8)))
+    model = load(f"[image] | type = image | input_shape = 1:4:4 | resize = {resize}")
+    pixels = pixels_of(model, "a.png")[0, 0]
+    assert_allclose(pixels[0], row, atol=15)
+    assert resize != "pad" or (pixels.any(1).tolist() == [False, True, False, False])
