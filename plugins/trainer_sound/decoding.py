@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from trainer.api import DataError
 
 Wave = NDArray[np.float32]
+#: Beyond this, integers have been saved as floats without being scaled.
+_HIGHEST_PEAK = 50
 
 
 @contextmanager
@@ -51,8 +53,10 @@ def as_wav(clip: Wave, rate: int) -> bytes:
 def _blocks(sound: Any, length: int, file: Path) -> Iterator[Wave]:
     """Each is the mean of the channels."""
     while len(block := sound.read(length, "float32", always_2d=True)):
-        if not np.isfinite(block).all():
+        if not np.isfinite(peak := np.abs(block).max()):
             raise DataError(f"{file} holds NaN or infinity.")
+        if peak > _HIGHEST_PEAK:
+            raise DataError(f"{file} has values up to {peak:,.0f}, and full scale is 1.")
         yield block.mean(1)
 
 

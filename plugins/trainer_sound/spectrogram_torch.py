@@ -35,7 +35,8 @@ class LogMel(nn.Module):
             return self._in_bands(self.transformed(x.float()))
 
     def _in_bands(self, power: Tensor) -> Tensor:
-        return (power @ self.bands + _FLOOR).log()
+        # ONNX's optimizer would take an added 1e-8 for zero, and drop it.
+        return (power @ self.bands / _FLOOR).log1p() + math.log(_FLOOR)
 
     def convolved(self, x: Tensor) -> Tensor:
         real, imaginary = functional.conv1d(x[:, 0], self.waves, stride=self.hop).chunk(2, 1)

@@ -22,7 +22,7 @@ from trainer.api import (
     lazy_module,
     require_extra,
 )
-from trainer_text.sequence import SUFFIXES, TOKENIZER_FILE, VocabularySize
+from trainer_text.sequence import SUFFIXES, TOKENIZER_FILE, VocabularySize, are_varied
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -60,7 +60,7 @@ class Text(ColumnType):
     width: Count = Field(32, description="The length of a text's vector.")
 
     def recognizes(self, name: str, cells: Sequence[str]) -> bool:
-        if 2 * len(set(cells)) <= len(cells) or len(cells) < 2:
+        if len(cells) < 2 or not are_varied(cells):
             return False
         return statistics.mean(len(_WORD.findall(cell[:500])) for cell in cells) >= _FEWEST_WORDS
 

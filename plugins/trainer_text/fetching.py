@@ -38,6 +38,8 @@ def fetch_tokenizer(source: str) -> str:
 def usual_length(source: str) -> int:
     """The most tokens that the model was trained on."""
     length = min(_from_hub(source).model_max_length, _USUAL_LENGTH)
+    settings, _ = transformers.PretrainedConfig.get_config_dict(source)
+    length = min(length, settings.get("max_position_embeddings") or length)
     name = "sentence_bert_config.json"
     try:
         file = Path(source, name) if Path(source).is_dir() else hub.hf_hub_download(source, name)

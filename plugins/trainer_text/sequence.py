@@ -40,6 +40,13 @@ TOKENIZER_FILE = "tokenizer.json"
 VocabularySize = Annotated[int, Field(ge=257, le=10**6)]
 
 
+def are_varied(cells: Sequence[str]) -> bool:
+    """Whether they are too many to be categories. Long texts recur if several people rate each."""
+    distinct = set(cells)
+    are_long = len(distinct) >= 30 and sum(map(len, distinct)) >= 50 * len(distinct)
+    return are_long or 2 * len(distinct) > len(cells)
+
+
 class Tokens(ColumnType):
     """What a `text` section reads its column with. `stored` is a tokenizer that is not trained."""
 
@@ -55,7 +62,7 @@ class Tokens(ColumnType):
 
     def recognizes(self, name: str, cells: Sequence[str]) -> bool:
         has_words = 2 * sum(" " in cell for cell in cells) > len(cells)
-        return has_words and 2 * len(set(cells)) > len(cells)
+        return has_words and are_varied(cells)
 
     def fit(self, values: NDArray[Any]) -> Any:
         require_extra("text", "tokenizers")

@@ -15,9 +15,11 @@ _TEXTS_AT_A_TIME = 256
 
 
 def train_on_words(texts: Iterable[str], size: int) -> str:
-    """For a bag of words: letter case, accents and spacing make no difference."""
+    """For a bag of words: letter case and spacing make no difference."""
     tokenizer = Tokenizer(models.BPE())
-    tokenizer.normalizer = normalizers.BertNormalizer()
+    # Marks stay: in most scripts that have them, they tell words apart.
+    plain = normalizers.BertNormalizer(strip_accents=False)
+    tokenizer.normalizer = normalizers.Sequence([normalizers.NFKC(), plain])
     as_bytes = pre_tokenizers.ByteLevel(add_prefix_space=True, use_regex=False)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizers.Whitespace(), as_bytes])
     return _trained(tokenizer, texts, size, least_count=1)

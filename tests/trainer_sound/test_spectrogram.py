@@ -24,8 +24,9 @@ def test_it_is_the_spectrogram_of_transformers(load, milliseconds, window):
 def test_an_exported_file_takes_the_waveform_and_has_no_fourier_operator(load):
     model = load(MODEL.format(""))
     model.export("m.onnx")
-    (found,) = onnxruntime.InferenceSession("m.onnx").run(None, {"clip": WAVES})
-    assert_allclose(found, model.predict(WAVES), atol=1e-3)
+    waves = np.concatenate([WAVES, 0 * WAVES])
+    (found,) = onnxruntime.InferenceSession("m.onnx").run(None, {"clip": waves})
+    assert_allclose(found, model.predict(waves), atol=1e-3)
     assert b"DFT" not in Path("m.onnx").read_bytes()
 
 

@@ -25,7 +25,9 @@ def test_it_is_scikit_learns_tf_idf_of_the_tokens_and_their_pieces(notes):
         ids = tokenizer.encode(text).ids
         return [*ids, *(piece for each in ids for piece in learnt["pieces"][each] if piece)]
 
-    reference = TfidfVectorizer(analyzer=features, lowercase=False, sublinear_tf=True, vocabulary=range(size))
+    reference = TfidfVectorizer(
+        analyzer=features, lowercase=False, sublinear_tf=True, vocabulary=range(size)
+    )
     bag = bag_torch.Bag(learnt, size)
     bag.weight.data[0] = torch.eye(size)
     ids = torch.tensor(tokenizing.as_rows(learnt["tokenizer"], texts, learnt["length"], 0))
@@ -60,7 +62,8 @@ def test_a_run_reads_tables_folders_and_strings_alike_and_so_does_its_export(not
     for number, text in enumerate(texts):
         Path(f"new/{number}.txt").write_text(text, encoding="utf-8-sig", newline="\r\n")
     pd.DataFrame({"other": 1, "NOTE": texts}).to_csv("new.csv", index=False)
-    for source in ("new", "new.csv"):
+    pd.DataFrame({"other": 1, "note": texts}).to_csv("new.txt", index=False, sep="\t")
+    for source in ("new", "new.csv", "new.txt"):
         assert_allclose(model.predict(source), expected, atol=1e-6)
     assert_allclose(model.predict("new/1.txt"), expected[1:2], atol=1e-6)
 
@@ -96,3 +99,15 @@ def test_a_folder_for_each_class_names_a_file_in_another_encoding(notes, run):
         ]
         > 0.95
     )
+
+
+def test_marks_tell_words_apart():
+    pairs = ["कुल कल", "ดี ดู", "バス パス", "мой мои"]
+    tokenizer = tokenizing.opened(tokenizing.train_on_words(pairs, 400))
+    for one, other in map(str.split, pairs):
+        assert tokenizer.encode(one).ids != tokenizer.encode(other).ids
+
+
+def test_long_texts_that_recur_are_no_categories():
+    texts = [f"this is the review number {n}, which three people have rated" for n in range(30)]
+    assert Text().recognizes("review", texts * 3)

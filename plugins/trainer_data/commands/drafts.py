@@ -91,7 +91,7 @@ def _draft(survey: Survey, settings: Sequence[Part], layers: Sequence[Part]) -> 
 def _summarize(survey: Survey) -> str:
     goals = (f"{t.units} classes" if t.class_counts else "regression" for t in survey.targets)
     count = len(survey.columns)
-    inputs = list(dict.fromkeys(medium.type.name for medium in survey.media))
+    inputs = list(dict.fromkeys(f"{medium.type.name} data" for medium in survey.media))
     if survey.input_shape:
         inputs.append(":".join(map(str, survey.input_shape)))
     elif count:

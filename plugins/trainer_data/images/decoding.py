@@ -22,7 +22,8 @@ _FIRST_TURNED = 5
 @contextmanager
 def opened(file: Path) -> Iterator[Image.Image]:
     try:
-        with Image.open(file, formats=_FORMATS) as image:
+        # Given a path, Pillow maps some TIFF files to memory, and then turns them wrongly.
+        with file.open("rb") as stream, Image.open(stream, formats=_FORMATS) as image:
             yield image
     except UnidentifiedImageError:
         raise DataError(f"{file} is not an image, or is damaged.") from None
@@ -48,7 +49,7 @@ def upright_size(file: Path) -> tuple[int, int]:
     """The width and the height, as a viewer shows it."""
     with opened(file) as image:
         is_turned = image.getexif().get(ExifTags.Base.Orientation, 1) >= _FIRST_TURNED
-        return (image.height, image.width) if is_turned else image.size
+        return ImageOps.exif_transpose(image).size if is_turned else image.size
 
 
 def as_png(sample: NDArray[Any]) -> bytes:

@@ -3,14 +3,15 @@
 import io
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
-from trainer.api import DataError
+from trainer.api import ConfigError, DataError
 from trainer_data.images.decoding import opened, upright_size
 from trainer_data.images.pixels import fitted_box, is_deep
 
@@ -20,6 +21,8 @@ BORDER = 0
 _MOST_VALUES = 1024
 #: The share by which the aspect of a mask may differ from its image's.
 _SAME_ASPECT = 0.05
+#: A predicted mask says that it is one, so that no other file is replaced by the next.
+_MARK = "Comment", "A mask predicted by trainer"
 
 
 class Value(NamedTuple):
@@ -41,6 +44,10 @@ class MaskReader:
         self._lock = threading.Lock()
         #: In the order of their ids, which count from 1: each value, and a file that has it.
         self.values: dict[Value, Path] = {}
+        #: The values that fill an area somewhere, and do not just run along an edge.
+        self.solid: set[Value] = set()
+        #: The values that share a file with at least two others.
+        self.in_company: set[Value] = set()
 
     def read(self, file: Path, image: Path) -> NDArray[Any]:
         """`H:W`, resized as that image is."""
@@ -56,12 +63,14 @@ class MaskReader:
             values, places = _distinct_values(small)
         ids = np.full(self._size[::-1], BORDER, np.uint16)
         ids[top:bottom, left:right] = self._ids_of(values, file)[places]
+        self.solid.update([values[place] for place in _surrounded(places)])
+        self.in_company.update(values if len(values) > 2 else [])
         return ids
 
     def _ids_of(self, values: Sequence[Value], file: Path) -> NDArray[Any]:
         with self._lock:
             if len({*self._ids, *values}) > _MOST_VALUES:
-                raise DataError(
+                raise ConfigError(  # No single file is to blame, so none is skipped.
                     f"with {file}, the masks have over {_MOST_VALUES:,} colours. Each class needs "
                     "one colour, which saving as JPEG or smooth resizing does not keep."
                 )
@@ -69,6 +78,13 @@ class MaskReader:
                 self._ids.setdefault(value, len(self._ids) + 1)
                 self.values[value] = min(self.values.get(value, file), file)
             return np.array([self._ids[value] for value in values])
+
+
+def _surrounded(places: NDArray[Any]) -> NDArray[Any]:
+    """The values of the pixels whose four neighbours are like them."""
+    inner = places[1:-1, 1:-1]
+    neighbours = places[:-2, 1:-1], places[2:, 1:-1], places[1:-1, :-2], places[1:-1, 2:]
+    return np.unique(inner[(np.stack(neighbours) == inner).all(0)])
 
 
 def _distinct_values(mask: Image.Image) -> tuple[list[Value], NDArray[Any]]:
@@ -103,5 +119,13 @@ def as_mask_file(
     mask, file = Image.fromarray(winners), io.BytesIO()
     if any(number is None or colour != number * 0x010101 for colour, number in classes):
         mask.putpalette(palette.tobytes())
-    mask.save(file, "PNG")
+    notes = PngImagePlugin.PngInfo()
+    notes.add_text(*_MARK)
+    mask.save(file, "PNG", pnginfo=notes)
     return file.getvalue()
+
+
+def is_predicted(file: Path) -> bool:
+    with suppress(DataError), opened(file) as mask:
+        return _MARK in mask.info.items()
+    return False

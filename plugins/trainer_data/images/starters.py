@@ -13,9 +13,10 @@ from trainer_data.images.decoding import opened, upright_size
 _IMAGES_LOOKED_AT = 50
 _SMALLEST_SIDE = _SMALLEST_MAP = 8
 #: The longest side of an image, by the network.
-_SMALL_NET_SIDE, _U_NET_SIDE, _PRETRAINED_SIDES = 64, 96, (64, 128)
+_SMALL_NET_SIDE, _U_NET_SIDE, _PRETRAINED_SIDES = 64, 96, (96, 128)
 _U_NET_FILTERS = (8, 16, 32, 64)
 _SHAPE_COMMENT = "Channels, height and width. Images are resized to this."
+_MILD_CROP = StarterSection("augment.crop", {"least_area": 0.8})
 _KEEP_BEST = StarterSection(
     "callbacks.keep_best", {}, "The result is the epoch with the best validation loss."
 )
@@ -42,19 +43,22 @@ def small_net(job: StarterJob) -> Starter:
 
 def fine_tuning(job: StarterJob) -> Starter:
     is_frozen = job.tuning == "frozen"
-    duration = _duration(job.samples, 32, 2000 if is_frozen else 150, 3, 60 if is_frozen else 15)
+    updates, most_epochs = (4000, 60) if is_frozen else (375, 15)
+    # A frozen model's results are kept, which augmentation would prevent. An amount may be a size.
+    crop = [] if is_frozen or _is_amount(job) else [_MILD_CROP]
     settings = [
-        StarterSection("model", duration),
+        StarterSection("model", _duration(job.samples, 16, updates, 3, most_epochs)),
         StarterSection("optimizer", {"type": "adamw", "weight_decay": 0.01}),
         StarterSection("scheduler", {"type": "one_cycle", "max_learning_rate": 0.005}),
+        *crop,
         _KEEP_BEST,
     ]
     _, height, width = typical_shape(job.cells, *_PRETRAINED_SIDES)
     source = {"type": "image", **({"column": job.column} if job.column else {}), "raw": True}
     tuning: dict[str, Any] = {
         "frozen": {"freeze": True},
-        "lora": {"lora": 8, "learning_rate_scale": 0.5},
-        "full": {"learning_rate_scale": 0.1},
+        "lora": {"lora": 8, "learning_rate_scale": 0.5, "freeze_statistics": True},
+        "full": {"learning_rate_scale": 0.05, "freeze_statistics": True},
     }
     base = {"type": "pretrained", "model": job.pretrained, "preprocess": True}
     layers = [

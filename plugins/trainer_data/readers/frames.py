@@ -91,6 +91,8 @@ def _as_array(column: Any) -> pa.Array:
         return _as_text(column)
     try:
         return pa.array(column, from_pandas=True)
+    except UnicodeEncodeError:  # Half of an emoji, where a text was cut short.
+        return _as_text(str(v).encode(errors="replace").decode() if v else v for v in column)
     except (pa.ArrowException, OverflowError, TypeError):
         return _as_text(column)
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-IMAGE_SUFFIXES = (".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+JPEG_SUFFIXES = (".jfif", ".jpeg", ".jpg")
+IMAGE_SUFFIXES = (".bmp", ".gif", *JPEG_SUFFIXES, ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (

@@ -20,6 +20,7 @@ class TableFile(NamedTuple):
     keep_lines: tuple[range, ...] = ()
     #: Whether a setting must name it to reach its lines, as for any but the training file.
     needs_naming: bool = False
+    quotes: bool = True
 
     def skips(self, line: int) -> bool:
         return any(line in lines for lines in self.skip_lines)

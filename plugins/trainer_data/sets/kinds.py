@@ -30,7 +30,7 @@ class Csv(TableOptions):
 
     name = "csv"
     suffixes = TABLE_SUFFIXES
-    gives_way = ("weight",)
+    gives_way = ("weight", "quotes")
     learns = True
     understands = ("dir",)
 

@@ -1,13 +1,20 @@
 """The files that an exported model needs beside it, such as a tokenizer."""
 
 import re
+import sys
 from pathlib import Path
 
-from trainer.api import Model
+from trainer.api import Model, write_atomically
 from trainer_export.common.samples import input_ports
 
 
-def files_beside(model: Model, path: Path) -> dict[Path, str]:
+def write_beside(model: Model, path: Path) -> None:
+    for other, text in _files_beside(model, path).items():
+        write_atomically(other, text)
+        print(f"Wrote {other}.", file=sys.stderr)
+
+
+def _files_beside(model: Model, path: Path) -> dict[Path, str]:
     """`NAME.tokenizer.json`, or `NAME.INPUT.tokenizer.json` and `NAME.COLUMN...` for several."""
     inputs = [port.name for port in input_ports(model) if port.reads or port.raw]
     columns = [c for c in (model.data.table_columns() if inputs else ()) if c.input in inputs]

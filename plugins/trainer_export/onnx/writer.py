@@ -1,7 +1,6 @@
 """Writes an ONNX file, once it has been checked and run."""
 
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -58,11 +57,8 @@ def write(model: Model, path: Path, layout: str, *, int8: bool, raw: bool) -> No
 
 
 def _write_with_companions(model: Model, path: Path, file: onnx.ModelProto) -> None:
-    beside = companions.files_beside(model, path)
     write_atomically(path, file.SerializeToString())
-    for other, text in beside.items():
-        write_atomically(other, text)
-        print(f"Wrote {other}.", file=sys.stderr)
+    companions.write_beside(model, path)
 
 
 def _with_columns(

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from trainer.api import Model, atomic_path
-from trainer_export.common import samples, weight_files
+from trainer_export.common import companions, samples, weight_files
 from trainer_export.common.agreement import check_outputs
 from trainer_export.common.tracing import as_tuple
 from trainer_export.python.source import Source
@@ -28,6 +28,7 @@ def write(model: Model, path: Path, layout: str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_text(source.text, encoding="utf-8")
         weight_files.write(weights, source.members.tensors, source.members.own_names)
+    companions.write_beside(model, path)
 
 
 @torch.no_grad()

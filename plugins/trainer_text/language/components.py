@@ -56,7 +56,7 @@ class Corpus(DataSet):
 
     @classmethod
     def reads(cls, path: Path) -> bool:
-        return False  # Such a file is a corpus only for a model that was trained on one.
+        return path.is_dir()
 
 
 class CheckCorpus(Extension):
@@ -76,6 +76,9 @@ class CheckCorpus(Extension):
                 tokens_of(blueprint)
             except ConfigError as error:
                 diagnostics.error(str(error), origin, "type")
+            for port in (port for port in blueprint.inputs if port.reads and port.reads.column):
+                source = blueprint.graph[port.ref.node].origin
+                diagnostics.error("a corpus has no columns.", source, "column")
 
     def callbacks(self) -> Sequence[Callback]:
         return [RefusePeeking()]

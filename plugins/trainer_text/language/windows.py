@@ -22,8 +22,9 @@ _BETWEEN_WORDS = re.compile(r"(?<=\S)\s")
 def read_text(path: Path, encoding: str, suffixes: Sequence[str]) -> str:
     files = [path]
     if path.is_dir():
-        found = (file for file in sorted(path.rglob("*")) if not file.name.startswith("."))
+        found = (file for file in path.rglob("*") if not _is_hidden(file.relative_to(path)))
         files = [file for file in found if file.suffix.lower() in suffixes and file.is_file()]
+        files.sort(key=lambda file: re.sub("[0-9]+", lambda n: n[0].zfill(20), str(file)))
     if not files:
         raise DataError(f"{path} holds no text files. Those are: {listing(suffixes)}.")
     if sum(file.stat().st_size for file in files) > MOST_BYTES:
@@ -41,7 +42,8 @@ def samples(text: str, validation_split: float, request: DataRequest) -> Samples
     tokenizer = tokenizing.opened(tokens.tokenizer(fitted[STORED]))
     ids = [_ids(tokenizer, pieces) for pieces in parts]
     if min(map(len, ids)) < 2 or (validation_split and len(ids) < 2):
-        raise DataError(f"the corpus has only {sum(map(len, ids)):,} tokens, which is too few.")
+        purpose = " to hold some back" if validation_split else ""
+        raise DataError(f"the corpus has only {sum(map(len, ids)):,} tokens, too few{purpose}.")
     if (highest := max(part.max() for part in ids)) >= units:
         raise DataError(f"the tokenizer gives the id {highest}, and the output has {units} units.")
     inputs = [_windows(part[:-1], tokens.length, tokens.pad_id) for part in ids]
@@ -49,6 +51,10 @@ def samples(text: str, validation_split: float, request: DataRequest) -> Samples
     train, valid = np.split(np.arange(sum(map(len, inputs))), [len(inputs[0])])
     split = (train, valid) if len(valid) else None
     return Samples(np.concatenate(inputs), np.concatenate(labels), fitted=fitted, split=split)
+
+
+def _is_hidden(file: Path) -> bool:
+    return any(part.startswith(".") for part in file.parts)
 
 
 def _read(file: Path, encoding: str) -> str:

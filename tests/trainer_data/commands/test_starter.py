@@ -50,7 +50,7 @@ def test_wine_reaches_90_percent_on_rows_that_it_never_saw(run):
 
 def test_a_folder_of_images_trains_and_predicts(run):
     save_stripes("stripes", 10)
-    assert "20 samples of 1:12:16, 2 classes" in run("init", "stripes", "--output", "s.toml")
+    assert "20 samples of image data, 2 classes" in run("init", "stripes", "--output", "s.toml")
     run("train", "s.toml", "--out", "run", "--set", "model.epochs=8")
     run("predict", "run", "stripes", "--output", "p.csv")
     assert column_of("p.csv", "sample")[:2] == ["across/0.png", "across/1.png"]

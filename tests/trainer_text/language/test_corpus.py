@@ -70,3 +70,11 @@ def test_a_model_without_a_step_for_each_token_is_refused(mistakes):
 def test_init_writes_one_for_a_text_file(run):
     assert "language model" in run("init", "verse.txt", "--output", "m.toml").out
     assert "perplexity" in run("train", "m.toml", "--set", "model.epochs=1").err
+
+
+def test_a_folder_is_read_in_order_without_what_is_hidden(load):
+    Path("books/.old").mkdir(parents=True)
+    for name in ("10", "2", ".old/3"):
+        Path(f"books/{name}.txt").write_text(name)
+    assert windows.read_text(Path("books"), "utf-8", [".txt"]) == "2\n10"
+    assert load(MODEL.format(LSTM)).evaluate("books")["loss"] > 0

@@ -152,7 +152,9 @@ class Data:
             raise DataError(f"cannot read {path}: No such file or directory.")
         own = next(iter(self._sets.values()), None)
         registry = self._blueprint.registry
-        kinds = sorted(registry.components(DataSet), key=lambda kind: not registry.is_ours(kind))
+        kinds = sorted(
+            registry.components(DataSet), key=lambda k: (not registry.is_ours(k), not k.suffixes)
+        )
         reader = next((kind for kind in kinds if kind.reads(path)), None)
         if own and (own.reads(path) or reader is None):
             if not training:

@@ -43,11 +43,14 @@ def survey_folder(path: Path, keys: Mapping[str, Any], registry: Registry) -> Su
 
 def parts(path: Path) -> dict[str, Path]:
     """The folder of each data section, where `path` holds `train` and `test` and not classes."""
-    folders = subfolders(path)
-    found = {part: folders[n] for part, names in _PARTS.items() for n in names if n in folders}
     # A class may be called "train", but that one holds files and no folders.
-    nested = {part: folder for part, folder in found.items() if subfolders(folder)}
+    nested = {part: folder for part, folder in named_parts(path).items() if subfolders(folder)}
     return nested if "train_set" in nested else {"train_set": path}
+
+
+def named_parts(path: Path) -> dict[str, Path]:
+    folders = subfolders(path)
+    return {part: folders[n] for part, names in _PARTS.items() for n in names if n in folders}
 
 
 def subfolders(path: Path) -> dict[str, Path]:

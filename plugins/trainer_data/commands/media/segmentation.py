@@ -6,10 +6,10 @@ from typing import Any
 
 from trainer.api import DataError, listing
 from trainer_data.commands import recipe
-from trainer_data.commands.media.folders import parts, subfolders
+from trainer_data.commands.media.folders import named_parts, parts, subfolders
 from trainer_data.commands.parts import Draft, Part, with_data
 from trainer_data.images import mask_classes, starters
-from trainer_data.images.masks import MaskReader, Value
+from trainer_data.images.masks import MaskReader
 from trainer_data.sets.files.decoding import decode_all
 from trainer_data.sets.files.mask_labels import mask_files, pair
 from trainer_data.sets.kinds import Dir
@@ -31,8 +31,17 @@ def find_sections(path: Path, keys: Mapping[str, Any]) -> Sections:
         inside = subfolders(folder)
         images = next((inside[each] for each in _IMAGE_FOLDERS if each in inside), None)
         masks = next((inside[each] for each in _MASK_FOLDERS if each in inside), None)
-        if images and masks:
-            sections[name] = {"type": Dir.name, "path": images, "masks": masks}
+        if not (images and masks):
+            continue
+        sections[name] = {"type": Dir.name, "path": images, "masks": masks}
+        image_parts, mask_parts = named_parts(images), named_parts(masks)
+        if "train_set" in image_parts and "train_set" in mask_parts:
+            for part in (part for part in image_parts if part in mask_parts):
+                sections[part] = {
+                    **sections[name],
+                    "path": image_parts[part],
+                    "masks": mask_parts[part],
+                }
     if "train_set" not in sections:
         return {}
     return sections | {"train_set": {**sections["train_set"], **keys}}
@@ -45,12 +54,16 @@ def draft(sections: Sections) -> Draft:
     shape = starters.u_net_shape(list(map(str, pairs)))
     reader = MaskReader(shape[1:], "stretch")
     samples = len(decode_all([mask_files(pairs, reader)], settings.skip_broken).kept)
-    ignored = _VOID if _has_void(list(reader.values)) else None
+    ignored = _VOID if _has_void(reader) else None
     values = [value for value in reader.values if ignored is None or value.number != ignored]
-    count = 2 if mask_classes.are_blurred(values) else len(mask_classes.distinct_classes(values))
+    are_blurred = mask_classes.are_blurred(values, reader.solid)
+    count = 2 if are_blurred else len(mask_classes.distinct_classes(values))
     if not 2 <= count <= _VOID:
-        raise DataError(f"the masks in {settings.masks} have {count:,} different values in all.")
-    names = mask_classes.MaskClasses(reader.values, count, ignored).names
+        raise DataError(
+            f"the masks in {settings.masks} have {count:,} different values in all. Each class "
+            "needs one colour, in a PNG. What is transparent counts as black."
+        )
+    names = mask_classes.MaskClasses(reader, count, ignored).names
     findings = [f"The classes are the masks' values: {listing(names, 30)}."]
     starter = starters.u_net(shape, samples, count)
     added: Sections = {
@@ -64,8 +77,9 @@ def draft(sections: Sections) -> Draft:
     return Draft(summary, findings, list(with_data(filled, sections, ())), starter.layers)
 
 
-def _has_void(values: list[Value]) -> bool:
+def _has_void(reader: MaskReader) -> bool:
+    values = list(reader.values)
     others = {value.number for value in values} - {_VOID}
     are_numbered = all(number is not None and number < _VOID // 4 for number in others)
-    has_it = any(value.number == _VOID for value in values)
-    return has_it and len(others) > 1 and are_numbered and not mask_classes.are_blurred(values)
+    has_it = any(value.number == _VOID for value in reader.in_company)
+    return has_it and are_numbered and not mask_classes.are_blurred(values, reader.solid)

@@ -11,7 +11,7 @@ from trainer_data.encoders.cells import Array
 from trainer_data.images.components import Images
 from trainer_data.images.decoding import upright_size
 from trainer_data.images.mask_classes import STORED
-from trainer_data.images.masks import Value, as_mask_file
+from trainer_data.images.masks import Value, as_mask_file, is_predicted
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES, is_table
 from trainer_data.sets.files.finding import find_files, name_within
 from trainer_data.sets.files.options import FolderOptions
@@ -42,10 +42,16 @@ def write_masks(model: Model, source: Path, output: Path) -> int:
             f"{output}: a folder or a .png file takes the masks that a model predicts for images. "
             "Other predictions go to .csv, .npy or .npz."
         )
+    if isinstance(own := model.blueprint.settings.data_sets.get("train_set"), FolderOptions):
+        source = own.at(source).path
     files = find_files(source, IMAGE_SUFFIXES) if source.is_dir() else [source]
     by_name = {name_within(source, file): file for file in files}
     targets = _targets(list(by_name), source, output)
-    _refuse_to_overwrite(model, source, output)
+    _refuse_to_mix(model, source, output)
+    for file in (file for file in targets.values() if file.exists() and not is_predicted(file)):
+        raise ConfigError(
+            f"{file} is no predicted mask, and would be lost. Choose another --output."
+        )
     samples = model.data.read_file(source, labelled=False)
     reads = model.blueprint.for_prediction.inputs[0].reads
     resize = reads.type.resize if reads and isinstance(reads.type, Images) else "stretch"
@@ -67,7 +73,7 @@ def _targets(names: Sequence[str], source: Path, output: Path) -> dict[str, Path
     return {name: target for target, name in owners.items()}
 
 
-def _refuse_to_overwrite(model: Model, source: Path, output: Path) -> None:
+def _refuse_to_mix(model: Model, source: Path, output: Path) -> None:
     folders = [source if source.is_dir() else None]
     for settings in model.blueprint.settings.data_sets.values():
         if isinstance(settings, FolderOptions):

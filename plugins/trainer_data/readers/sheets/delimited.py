@@ -4,7 +4,7 @@ Arrow does the work, a block at a time. It knows no line numbers and takes no un
 `csv` module looks at the first rows, takes over where Arrow stops, and finds a message's line.
 """
 
-from collections import deque
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from trainer.api import DataError
+from trainer.api import DataError, warn
 from trainer_data.readers import numbers
 from trainer_data.readers.columns import PlainNumbers, Spellings, Written, encoded
 from trainer_data.readers.file_bytes import as_utf8, open_again
@@ -31,6 +31,8 @@ _ROWS_PER_BLOCK = 10_000
 _CELLS_COMPARED = 200_000
 #: A text up to this size is kept. A larger one is read from its file again when it is needed.
 _KEPT_BYTES = 2**24
+#: How pandas writes a row of a single column that has no value.
+_EMPTY_CELL = re.compile(rb'\n""(?![^\r\n])')
 
 #: The text of each column, for some rows.
 Block = Sequence[Text]
@@ -48,7 +50,9 @@ class DelimitedText:
         self._text = None if self._is_large and file.path.is_file() and text == content else text
         self.layout = Layout(first_rows(self._rows(), file, warns=True), file)
         header_lines = text[:_BYTES_LOOKED_AT].splitlines(True)[: self.layout.lines_before_data]
-        self._has_quotes = text.rfind(b'"') >= sum(map(len, header_lines))
+        self._has_quotes = file.quotes and text.rfind(b'"') >= sum(map(len, header_lines))
+        if len(self.layout.names) == 1 and (empty := len(_EMPTY_CELL.findall(text))):
+            warn(f'{file.path}: the rows that hold only "" are left out: {empty:,}.')
         self._version = self._version_of_file()
 
     def read(self) -> list[Written]:
@@ -132,7 +136,11 @@ class DelimitedText:
                 block_size=block_size,
                 use_threads=False,
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.separator, newlines_in_values=self._has_quotes),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                quote_char=self._file.quotes and '"',
+                newlines_in_values=self._has_quotes,
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         ):
             block = _without_empty_rows(batch.columns)
@@ -143,7 +151,19 @@ class DelimitedText:
 
     def _check_quotes(self) -> None:
         """A quote that is never closed swallows the rows after it."""
-        deque(self._rows(strict=True), maxlen=0)
+        swallowing = [row for row in self._rows(strict=True) if self._looks_like_several(row)]
+        for line, last_line, _ in swallowing[:1]:
+            warn(
+                f"{self._file.path}:{line}: quotes make one row of the lines up to {last_line}, "
+                f"though each has the tabs of a row. {dialect.IF_QUOTES_ARE_TEXT}"
+            )
+
+    def _looks_like_several(self, row: Row) -> bool:
+        """Commas are too common in a text to tell."""
+        if self.separator != "\t" or row.line == row.last_line or len(row.cells) == 1:
+            return False
+        lines = "\t".join(row.cells).split("\n")
+        return all(line.count("\t") == len(row.cells) - 1 for line in lines)
 
     def _version_of_file(self) -> tuple[int, int] | None:
         if self._text is not None:

@@ -17,8 +17,9 @@ from trainer_data.readers.sheets.layout import (
     skip_titles,
 )
 from trainer_data.readers.sheets.preamble import ROWS_LOOKED_AT, first_rows
-from trainer_data.readers.table_file import TableFile
+from trainer_data.readers.table_file import TableFile, how_to_set
 
+IF_QUOTES_ARE_TEXT = f"If quotes are part of the text, set {how_to_set('quotes', 'false')}"
 #: Commas come last, since they also stand inside cells: `Weight, kg;1,5`.
 _GUESSED = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ","}
 _SEPARATORS = {**_GUESSED, "space": " "}
@@ -37,7 +38,10 @@ def split(
         # A skipped line is never parsed, so it may hold a stray quote.
         blanked = ("\n" if file.skips(n) else line for n, line in enumerate(text, start=1))
         reader = csv.reader(
-            blanked if file.skip_lines else text, delimiter=separator, strict=strict
+            blanked if file.skip_lines else text,
+            delimiter=separator,
+            quoting=csv.QUOTE_MINIMAL if file.quotes else csv.QUOTE_NONE,
+            strict=strict,
         )
         line = 1
         try:
@@ -46,12 +50,14 @@ def split(
                     yield Row(line, reader.line_num, cells)
                 line = reader.line_num + 1
         except csv.Error:
-            raise DataError(f"{file.path}:{line}: a quote is opened and not closed.") from None
+            raise DataError(
+                f"{file.path}:{line}: a quote is opened and not closed. {IF_QUOTES_ARE_TEXT}"
+            ) from None
 
 
 def normalized(content: bytes, file: TableFile) -> tuple[bytes, str]:
     """The text with its lines in their places, and its separator. Most texts stay as they are."""
-    if _has_quoted_rows(content, file):
+    if file.quotes and _has_quoted_rows(content, file):
         content = _unquoted(content)
     if file.separator:
         separator = _SEPARATORS[file.separator]
@@ -63,7 +69,7 @@ def normalized(content: bytes, file: TableFile) -> tuple[bytes, str]:
     if separator == " ":
         is_aligned = not _has_single_spaces(_first_rows(content, " ", file))
         return _with_single_spaces(content) if is_aligned else content, " "
-    return _without_spaces_around_quotes(content, separator), separator
+    return _without_spaces_around_quotes(content, separator) if file.quotes else content, separator
 
 
 def _first_rows(content: bytes, separator: str, file: TableFile) -> list[Row]:
@@ -78,6 +84,8 @@ def _regularity(content: bytes, separator: str, file: TableFile) -> float:
         r"[-+]?\d+,\d+", separator.join(rows[0].cells)
     ):
         return 0  # One column with decimal commas, whose header is no title.
+    if len(rows) == len(with_titles) - 1 and _are_sentences(rows):
+        return 0
     widths = [len(row.cells) for row in skip_titles(rows)]
     if not widths or widths[0] == 1:
         return 0
@@ -85,6 +93,16 @@ def _regularity(content: bytes, separator: str, file: TableFile) -> float:
     if usual > 1 and abs(usual - widths[0]) == 1:  # Row names, or a separator at the lines' ends.
         return widths.count(usual) + 0.5
     return widths.count(widths[0])
+
+
+def _are_sentences(rows: Sequence[Row]) -> bool:
+    """Whether the separator is their punctuation, so that the line above is a column's name."""
+    cells = [cell for row in rows for cell in row.cells]
+    is_spaced = all(cell.startswith(" ") for row in rows for cell in row.cells[1:])
+    has_phrases = any(len(cell.split()) > 1 for cell in cells)
+    return (
+        is_spaced and has_phrases and not any(map(holds_number, [*rows[0].cells, *rows[-1].cells]))
+    )
 
 
 def _has_quoted_rows(content: bytes, file: TableFile) -> bool:

@@ -99,6 +99,8 @@ class Layout:
         place, text = next((n, cell.strip()) for n, cell in enumerate(cells) if cell.strip())
         usual = [row[place].strip() for row in self._samples if place < len(row)]
         usual = [cell for cell in usual if cell != text]
+        if is_prose(usual):
+            return False
         if _REMARK.match(text):
             return 2 * sum(bool(_REMARK.match(cell)) for cell in usual) <= len(usual)
         words = len(text.split())
@@ -216,6 +218,11 @@ def numeric_columns(rows: Sequence[Row], width: int) -> list[bool]:
 
 def _filled(cells: Sequence[str]) -> list[str]:
     return [cell.strip() for cell in cells if cell.strip()]
+
+
+def is_prose(cells: Sequence[str]) -> bool:
+    """Whether they are free text, which may say anything without being a note or a total."""
+    return 2 * sum(len(cell.split(maxsplit=4)) > 4 for cell in cells) > len(cells)
 
 
 def holds_number(cell: str) -> bool:

@@ -10,6 +10,7 @@ from trainer_data.readers import numbers
 from trainer_data.readers.columns import Spellings, Written, cells_at
 from trainer_data.readers.numbers import Array
 from trainer_data.readers.sheets.amounts import FEWEST_PARTS, Amounts, agree, outweighs
+from trainer_data.readers.sheets.layout import is_prose
 from trainer_data.readers.sheets.subtotals import named_subtotals, nameless_subtotals
 
 _SUM_WORDS = (
@@ -149,6 +150,8 @@ def _says(texts: Sequence[Spellings], words: str, rows: int) -> Array:
     found = np.zeros(rows, bool)
     for column in texts:
         says = numbers.matches(column.texts, rf"(?i)(^|\PL)({words})($|\PL)")
+        if says.any() and is_prose(column.texts[:_ROWS_COMPARED].to_pylist()):
+            says = says & numbers.matches(column.texts, r"^\S+( \S+){0,2}$")
         if says.any():
             found |= column.per_cell(says)
     return found

@@ -1,5 +1,6 @@
 """Reads a folder of documents as a table with one column."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import pyarrow as pa
 from trainer.api import ColumnType, DataError, DataRequest, Samples, listing
 from trainer_data.encoders.cells import Array
 from trainer_data.network.stored import stored_columns
+from trainer_data.readers.names import column_key
 from trainer_data.readers.tables import Table
 from trainer_data.sets.files.decoding import refuse_broken, report_broken
 from trainer_data.sets.files.options import FolderOptions
@@ -55,9 +57,16 @@ def read(
     return replace(samples, split=(train, valid) if len(valid) else None), np.array(kept)
 
 
+def has_header(file: Path, request: DataRequest) -> bool:
+    """Whether its first line names the model's column, as that of a table does."""
+    with file.open(encoding="utf-8-sig", errors="ignore") as text:
+        names = re.split(r"[\t,;|]", text.readline(2**16).replace("\0", ""))
+    return column_key(only_document_column(request)) in (column_key(n.strip('"\n')) for n in names)
+
+
 def read_document(file: Path, encoding: str) -> str:
     try:
-        return file.read_text(encoding).removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
+        return file.read_bytes().decode(encoding).removeprefix("\N{ZERO WIDTH NO-BREAK SPACE}")
     except UnicodeError:
         raise DataError(f"{file} is not {encoding} text. The key encoding names another.") from None
     except OSError as error:

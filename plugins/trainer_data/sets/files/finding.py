@@ -1,5 +1,6 @@
 """Finds the files in a folder, and the classes that its subfolders stand for."""
 
+import mimetypes
 import os
 import re
 import unicodedata
@@ -13,14 +14,24 @@ def find_classes(path: Path, suffixes: Sequence[str]) -> Mapping[str, Sequence[P
     """The files of each subfolder that has any."""
     classes: dict[str, list[Path]] = {}
     loose: list[Path] = []
-    for file in find_files(path, suffixes):
+    others: list[tuple[str, Path]] = []
+    for file in all_files(path):
         folder, *inside = file.relative_to(path).parts
-        (classes.setdefault(printable(folder), []) if inside else loose).append(file)
+        if file.suffix.lower() in suffixes:
+            (classes.setdefault(printable(folder), []) if inside else loose).append(file)
+        elif inside:
+            others.append((printable(folder), file))
     if not classes:
         raise DataError(
             f"{path} must hold a folder for each class, and has none with such files: "
             f"{listing(suffixes)}."
         )
+    medium = _medium(next(iter(classes.values()))[0])
+    if lost := [
+        file for folder, file in others if folder not in classes or _medium(file) == medium
+    ]:
+        names = listing((name_within(path, file) for file in lost), 3)
+        warn(f"{path}: these are of no format that is read, and are left out: {names}.")
     if loose:
         warn(f"{path}: these are in no class's folder: {listing((f.name for f in loose), 3)}.")
     return classes
@@ -53,6 +64,11 @@ def path_in(folder: Path, cell: str) -> Path:
 def printable(name: str) -> str:
     """The same text on every file system, whatever bytes the name has there."""
     return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+
+
+def _medium(file: Path) -> str:
+    """Such as `image` or `audio`."""
+    return (mimetypes.guess_type(file.name)[0] or file.suffix.lower()).partition("/")[0]
 
 
 def _natural_order(path: Path) -> tuple[str, str]:

@@ -76,7 +76,7 @@ class MaskLabels:
         """`decoded` is what has become of `files`."""
         port, stored = self._port, (self._request.fitted or {}).get(mask_classes.STORED)
         units = port.spec.shape[-1] if port.task == "classes" else 1
-        classes = mask_classes.MaskClasses(self._reader.values, units, port.padding, stored)
+        classes = mask_classes.MaskClasses(self._reader, units, port.padding, stored)
         numbers = classes.numbers.astype(np.int64 if port.task == "classes" else np.float32)
         labels = OnDemand(lambda rows: numbers[decoded[rows]], np.arange(decoded.shape[0]))
         fitted = {**samples.fitted, mask_classes.STORED: classes.stored}

@@ -58,7 +58,8 @@ def read(settings: FolderOptions, as_table: TableOptions, request: DataRequest) 
 def takes_file(path: Path, request: DataRequest) -> bool:
     """Whether that file is one sample for a model that may have learnt from a table."""
     with suppress(DataError):
-        return is_typed(request.blueprint) and path.suffix.lower() in file_type(request).suffixes
+        if is_typed(request.blueprint) and path.suffix.lower() in file_type(request).suffixes:
+            return not (request.needs_labels or documents.has_header(path, request))
     return False
 
 

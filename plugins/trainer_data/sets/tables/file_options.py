@@ -1,5 +1,6 @@
 """The keys that say where a table is, and how it is written."""
 
+import os
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
@@ -11,7 +12,7 @@ from trainer.api import Blueprint, DataError, Field, warn
 from trainer_data.readers.sheets.line_lists import has_lines, parse_item
 from trainer_data.readers.suffixes import WORKBOOK_SUFFIXES, has_suffix
 from trainer_data.readers.table_file import TableFile
-from trainer_data.sets.files.options import ReadingKeys
+from trainer_data.sets.files.options import ReadingKeys, is_overridden
 
 #: The keys that hold for one file only: that of their section, or the one that an item names.
 _LINE_KEYS = ("skip_lines", "keep_lines")
@@ -34,6 +35,9 @@ class FileOptions(ReadingKeys):
         None,
         description="What stands between cells, where `space` may be several. By default, what "
         "the first rows show.",
+    )
+    quotes: bool = Field(
+        True, description="Whether quotes hold a cell together. If not, they are text like any."
     )
     decimal: Literal["point", "comma"] | None = Field(
         None, description="The decimal mark. By default, what the numbers show."
@@ -87,6 +91,21 @@ class FileOptions(ReadingKeys):
         lines = {} if self.is_at(path) else named
         return super().at(path).model_copy(update=lines)
 
+    def file_folders(self, blueprint: Blueprint) -> list[Path]:
+        """Where its paths may start from, the likeliest first."""
+        beside, sections = [self.path.parent] if self.path else [], _table_sections(blueprint)
+        training = sections.get("train_set")
+        if not (self.files_in and self.path and training and training.path):
+            return [self.files_in] if self.files_in else beside
+        owners = [
+            s for n, s in sections.items() if "files_in" in blueprint.config.section(n).values
+        ]
+        if is_overridden(blueprint, "files_in") or any(s.is_at(self.path) for s in owners):
+            return [self.files_in]
+        # The training files may have the same names as this table's own.
+        moved = self.path.parent / os.path.relpath(self.files_in, training.path.parent)
+        return [moved, *beside, self.files_in]
+
     @property
     def file(self) -> TableFile:
         if self.path is None:
@@ -101,6 +120,7 @@ class FileOptions(ReadingKeys):
             self.missing_values,
             skip_lines=_lines_of(self.path, self.skip_lines),
             keep_lines=_lines_of(self.path, self.keep_lines),
+            quotes=self.quotes,
         )
 
     def file_in(self, blueprint: Blueprint, *, is_given: bool) -> TableFile:
@@ -141,7 +161,7 @@ def _idle_items(path: Path, blueprint: Blueprint, *, is_given: bool) -> Iterator
         items = {text: parse_item(text) for text in getattr(section, key)}
         is_own = name == "train_set" and section.is_at(path)
         applies = any(item.names(path) if item.file else is_own for item in items.values())
-        is_override = blueprint.config.section(name).origin.locate(key).file.startswith("--set")
+        is_override = is_overridden(blueprint, key, name)
         for text, item in items.items():
             if item.file and not (item.file.exists() or any(map(item.names, paths))):
                 yield f"{key} = {text} does nothing, since no file of that name is read."

@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -120,3 +121,47 @@ def test_other_images_never_get_the_training_masks_and_those_are_never_replaced(
     assert "has no masks" in run("eval", "run", "set/new", status=2)
     for output in ("set/masks", "set/new"):
         assert "another --output" in run("predict", "run", "set/new", "--output", output, status=2)
+
+
+def test_predictions_replace_only_their_like(segmenter, run):
+    segmenter().fit(out="run", quiet=True)
+    shutil.copytree("set", "new")
+    assert "would be lost" in run("predict", "run", "new", "--output", "new/masks", status=2)
+    for _ in range(2):
+        run("predict", "run", "new", "--output", "found")
+    assert len(list(Path("found").iterdir())) == 4
+
+
+def test_an_ignored_value_never_takes_a_class_with_it(segmenter):
+    with pytest.raises(DataError, match="the value 1 too"):
+        segmenter(head=THREE.replace("3", "2"), model="ignore_label = 0").fit()
+    model = segmenter(lambda classes: grey(100 * classes), model="ignore_label = 0")
+    assert_array_equal(labels_of(model), CLASSES)
+
+
+def test_places_in_a_palette_stand_for_the_levels_that_were_learnt(segmenter):
+    (model := segmenter()).fit(quiet=True)
+    segmenter(with_palette)
+    assert model.evaluate("set")["iou"] == 1
+
+
+STRIPES = np.arange(96)[None].repeat(96, 0)
+
+
+@pytest.mark.parametrize(
+    ("mask", "suffix", "said"),
+    [
+        (lambda n: grey(STRIPES // 5 * 12), "png", "20 classes"),
+        (lambda n: grey(255 * (STRIPES[::4, ::4] > 40)).resize((96, 96), 2), "png", "2 classes"),
+        (lambda n: grey((STRIPES > 40) * (255 if n % 2 else 1)), "png", "3 classes"),
+        (lambda n: grey(STRIPES // 35 * 127), "jpg", "Save the masks as PNG"),
+    ],
+)
+def test_init_finds_the_classes_and_keeps_a_split(cli, mask, suffix, said):
+    for number, part in enumerate(["train"] * 4 + ["val"]):
+        for folder, kind in (("images", "png"), ("masks", suffix)):
+            Path("set", folder, part).mkdir(parents=True, exist_ok=True)
+            mask(number).save(f"set/{folder}/{part}/{number}.{kind}")
+    result = cli("init", "set", "--output", "m.ini")
+    assert said in result.out + result.err
+    assert result.status or "set/masks/val" in Path("m.ini").read_text()

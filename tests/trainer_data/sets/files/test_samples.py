@@ -9,8 +9,10 @@ from PIL import ExifTags, Image
 
 import trainer
 from trainer import DataError, TrainerWarning
+from trainer_data.images.decoding import decode, upright_size
 from trainer_data.images.pixels import as_floats
 from trainer_data.sets.files import decoding, storage
+from trainer_data.sets.files.finding import find_classes
 
 COLOURS = np.arange(18, dtype=np.uint8).reshape(2, 3, 3) * 10
 
@@ -187,3 +189,18 @@ def test_resizing_can_keep_the_aspect(load, pets, resize, row):
     pixels = pixels_of(model, "a.png")[0, 0]
     assert_allclose(pixels[0], row, atol=15)
     assert resize != "pad" or (pixels.any(1).tolist() == [False, True, False, False])
+
+
+def test_a_class_in_a_format_that_is_not_read_is_named(pets):
+    Path("pets/bird").mkdir()
+    Path("pets/bird/1.HEIC").write_text("")
+    with pytest.warns(TrainerWarning, match=r"left out: bird/1\.HEIC"):
+        find_classes(Path("pets"), [".png"])
+
+
+def test_a_turned_tiff_is_upright(tmp_path):
+    pixels, exif = np.arange(24, dtype=np.uint8).reshape(4, 6), Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(pixels).save(file := tmp_path / "turned.tif", exif=exif)
+    assert upright_size(file) == (4, 6)
+    assert decode(file, (1, 6, 4), "stretch", True)[0].tolist() == np.rot90(pixels, -1).tolist()

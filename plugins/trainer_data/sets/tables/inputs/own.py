@@ -45,6 +45,7 @@ class OwnInputs:
 
     def __init__(self, request: DataRequest) -> None:
         self._stored: Mapping[str, Any] = (request.fitted or {}).get(_STORED, {})
+        self._blueprint = request.blueprint
         self._ports = [port for port in wanted_inputs(request) if port.reads]
         self._columns: dict[str, str] = {}
         self._decoded: dict[str, Column] = {}
@@ -95,9 +96,10 @@ class OwnInputs:
         ports = [port for port in self._ports if _type_of(port).reads == "files"]
         if not ports:
             return rows
-        sources = [
-            files_for(p, _paths(table, self._columns[p.name], rows, settings)) for p in ports
-        ]
+        folders = settings.file_folders(self._blueprint)
+        if not (settings.path and table.source == str(settings.path)):  # It is a frame.
+            folders = [Path(), *folders]
+        sources = [files_for(p, _paths(table, self._columns[p.name], rows, folders)) for p in ports]
         columns, kept = decode_all(
             sources, settings.skip_broken, lambda place: table.locate(int(rows[place]))
         )
@@ -163,12 +165,8 @@ def _only_match(port: Port, table: Table, free: Sequence[str]) -> str:
     return found[0]
 
 
-def _paths(table: Table, name: str, rows: Array, settings: TableOptions) -> list[Path]:
+def _paths(table: Table, name: str, rows: Array, folders: Sequence[Path]) -> list[Path]:
     cells = typed.documents(table, name)[rows].tolist()
-    own = [settings.path.parent] if settings.path else []
-    is_frame = not (settings.path and table.source == str(settings.path))
-    stated = [settings.files_in] if settings.files_in else []
-    candidates = [Path(), *stated, *own] if is_frame else stated or own
     first = next(filter(None, cells), "")
-    folder = next((each for each in candidates if path_in(each, first).is_file()), candidates[0])
+    folder = next((each for each in folders if path_in(each, first).is_file()), folders[0])
     return [path_in(folder, cell) for cell in cells]

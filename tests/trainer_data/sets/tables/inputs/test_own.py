@@ -100,3 +100,14 @@ def test_two_columns_of_paths_must_be_told_apart(model, rows):
 def test_a_key_that_would_do_nothing_is_refused(model, keys, photo, message):
     with pytest.raises(trainer.ConfigError, match=message):
         model(keys, photo).fit()
+
+
+@pytest.mark.parametrize("folder", ["new", "new/pictures"])
+def test_another_table_means_its_own_files_and_not_their_namesakes(model, rows, folder):
+    rows.assign(file=rows.file.str.removeprefix("pictures/")).to_csv("data/rows.csv", index=False)
+    trained = model("files_in = data/pictures")
+    Path(folder).mkdir(parents=True)
+    Path("new/rows.csv").write_text("file,kind\n6.png,a\n")
+    assert levels_of(trained, "new/rows.csv") == [6]
+    Image.new("L", (3, 3), 99).save(f"{folder}/6.png")
+    assert levels_of(trained, "new/rows.csv") == [99]
