@@ -8,8 +8,8 @@ from pathlib import Path
 
 from trainer.api import ConfigError, DataError, Starter, StarterJob, StarterSection
 from trainer_sound.decoding import opened
-from trainer_sound.recordings import USUAL_RATE
 
+_RATES = 8000, 16_000
 _SECONDS = (0.5, 3)
 _UPDATES, _BATCH_SIZE = 1000, 32
 _FILTERS, _STRIDES = 48, (2, 1, 2, 1)
@@ -46,7 +46,7 @@ def _typical(files: Sequence[str]) -> tuple[int, float]:
     if not rates:
         raise DataError(f"{files[0]} is not a recording, and neither are the others.")
     seconds = math.ceil(4 * sorted(lengths)[int(0.9 * (len(lengths) - 1))]) / 4
-    rate = min(max(statistics.median_low(rates), USUAL_RATE // 2), USUAL_RATE)
+    rate = min(max(statistics.median_low(rates), _RATES[0]), _RATES[1])
     return rate, min(max(seconds, _SECONDS[0]), _SECONDS[1])
 
 

@@ -41,7 +41,7 @@ class ColumnType(Component):
     #: For documents and files: those that it reads from a folder.
     suffixes: ClassVar[Sequence[str]] = ()
 
-    of: tuple[str, ...] = Field((), description="Columns that have this type, whatever they hold.")
+    of: tuple[str, ...] = Field(default=(), description="Columns of this type, whatever they hold.")
 
     def recognizes(self, name: str, cells: Sequence[str]) -> bool:
         """Whether a column that the config gives no type has this one. `cells` are a sample."""

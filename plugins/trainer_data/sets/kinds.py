@@ -13,13 +13,13 @@ from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
     from trainer_data.sets import array_samples
-    from trainer_data.sets.files import samples as file_samples
+    from trainer_data.sets.folders import samples as file_samples
     from trainer_data.sets.forecasts import samples as forecast_samples
     from trainer_data.sets.tables import frames as frame_samples
     from trainer_data.sets.tables import samples as table_samples
 else:
     array_samples = lazy_module("trainer_data.sets.array_samples")
-    file_samples = lazy_module("trainer_data.sets.files.samples")
+    file_samples = lazy_module("trainer_data.sets.folders.samples")
     forecast_samples = lazy_module("trainer_data.sets.forecasts.samples")
     frame_samples = lazy_module("trainer_data.sets.tables.frames")
     table_samples = lazy_module("trainer_data.sets.tables.samples")

@@ -8,8 +8,8 @@ from typing import Any
 
 from trainer.api import ColumnType, DataError, Registry, listing
 from trainer_data.commands.survey.results import Medium, Survey, Target
-from trainer_data.sets.files.documents import read_document
 from trainer_data.sets.files.finding import all_files, find_classes
+from trainer_data.sets.folders.documents import read_document
 from trainer_data.sets.kinds import Dir
 from trainer_data.sets.tables.column_types import ColumnTypes
 

@@ -11,7 +11,7 @@ from trainer_data.commands.parts import Draft, Part, with_data
 from trainer_data.images import mask_classes, starters
 from trainer_data.images.masks import MaskReader
 from trainer_data.sets.files.decoding import decode_all
-from trainer_data.sets.files.mask_labels import mask_files, pair
+from trainer_data.sets.folders.mask_labels import mask_files, pair
 from trainer_data.sets.kinds import Dir
 
 _IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages")

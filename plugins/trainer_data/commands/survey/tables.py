@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trainer.api import ConfigError, DataError, Registry, as_items, listing
-from trainer_data.commands.media.columns import FileColumns
+from trainer_data.commands.survey.file_columns import FileColumns
 from trainer_data.commands.survey.leaks import warn_of_leaks
 from trainer_data.commands.survey.markers import warn_of_markers
 from trainer_data.commands.survey.results import COMMON_KEYS, Column, Medium, Survey, Values

@@ -1,1 +1,1 @@
-"""Samples that are files: in a folder for each class, beside masks, or named by a column."""
+"""Finds and decodes the files that a folder holds or a table names."""

@@ -20,10 +20,11 @@ from trainer_data.encoders.cells import Array
 from trainer_data.encoders.classes import UNKNOWN, name_classes, positions
 from trainer_data.images.components import Images
 from trainer_data.network.section import is_typed, takes_columns
-from trainer_data.sets.files import documents, exhibits, mask_labels
+from trainer_data.sets.files import exhibits
 from trainer_data.sets.files.decoding import Files, decode_all, files_for
 from trainer_data.sets.files.finding import find_classes, find_files, name_within
 from trainer_data.sets.files.options import FolderOptions
+from trainer_data.sets.folders import documents, mask_labels
 from trainer_data.sets.ports import only_port, wanted_inputs
 from trainer_data.sets.tables.options import TableOptions
 

@@ -1,0 +1,1 @@
+"""A folder as a data set: a subfolder for each class, or images with masks."""
