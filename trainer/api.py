@@ -20,6 +20,7 @@ from trainer.errors import (
     suggest,
     warn,
 )
+from trainer.executor.load import open_model
 from trainer.graph.graph import Graph, Node
 from trainer.graph.layers import (
     Body,
@@ -55,8 +56,16 @@ from trainer.plugin.columns import CellForm, ColumnType, Exhibit, ReadsColumn, T
 from trainer.plugin.data import Chart, Column, DataSet, Port, Samples, Stream
 from trainer.plugin.discovery import discover
 from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
-from trainer.plugin.formats import ConfigFormat, ExportFormat, Extension, Translation, WeightFormat
+from trainer.plugin.formats import (
+    ConfigFormat,
+    ExportFormat,
+    Extension,
+    PredictionFormat,
+    Translation,
+    WeightFormat,
+)
 from trainer.plugin.hooks import hookimpl
+from trainer.plugin.pages import Listing, PageFormat, Plot
 from trainer.plugin.realizers import Context, GraphRealizer, Realizer
 from trainer.plugin.registry import Registry
 from trainer.plugin.starters import Starter, StarterJob, StarterSection
@@ -74,6 +83,7 @@ from trainer.plugin.training import (
 )
 from trainer.realize.blueprint import Blueprint
 from trainer.realize.settings import ModelSettings
+from trainer.realize.writing import write_config
 from trainer.runs.blueprints import open_blueprint
 
 if TYPE_CHECKING:
@@ -124,6 +134,7 @@ __all__ = [
     "InputLayer",
     "Key",
     "Layer",
+    "Listing",
     "Location",
     "Loss",
     "Mergeable",
@@ -134,10 +145,13 @@ __all__ = [
     "Node",
     "Optimizer",
     "Origin",
+    "PageFormat",
     "Pair",
     "Parameters",
     "Penalty",
+    "Plot",
     "Port",
+    "PredictionFormat",
     "PureLayer",
     "ReadsColumn",
     "Realizer",
@@ -184,12 +198,14 @@ __all__ = [
     "listing",
     "normal_name",
     "open_blueprint",
+    "open_model",
     "plan_training",
     "read_tensors",
     "require_extra",
     "suggest",
     "warn",
     "write_atomically",
+    "write_config",
     "write_tensors",
 ]
 

@@ -1,7 +1,5 @@
 """Each contender learns from a split's training file, and predicts its test file."""
 
-import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +7,7 @@ import catboost
 import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from benchmarks.command import run_trainer
 from benchmarks.tables.catalog import Split, Table
 
 #: Returns a column of values, or a column of probabilities for each class, named as text.
@@ -23,14 +22,14 @@ _PROBABILITY = "probability_"
 
 def trainer(table: Table, split: Split) -> pd.DataFrame:
     config = split.train.with_name("model.ini")
-    _command("init", split.train, "--label", table.label, "--output", config)
+    run_trainer("init", split.train, "--label", table.label, "--output", config)
     return trained(config, table, split)
 
 
 def trained(config: Path, table: Table, split: Split) -> pd.DataFrame:
     run, output = config.with_name("run"), config.with_name("predictions.csv")
-    _command("train", config, "--out", run)
-    _command("predict", run, split.test, "--output", output)
+    run_trainer("train", config, "--out", run)
+    run_trainer("predict", run, split.test, "--output", output)
     predictions = pd.read_csv(output)
     if not table.has_classes:
         return predictions[["prediction"]]
@@ -86,10 +85,3 @@ def _features(table: Table, split: Split) -> tuple[pd.DataFrame, pd.Series, pd.D
             for part in ("month", "day", "weekday", "dayofyear", "hour", "minute"):
                 rows[f"{name}_{part}"] = getattr(moments.dt, part)
     return train.drop(columns=table.label), train[table.label], test.drop(columns=table.label)
-
-
-def _command(*arguments: str | Path) -> None:
-    command = [sys.executable, "-m", "trainer", *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")

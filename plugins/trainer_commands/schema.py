@@ -74,6 +74,7 @@ def config_schema(registry: Registry) -> Json:
     owners = [c for base in (GraphRealizer, Extension, Metric) for c in registry.components(base)]
     sections = {
         "params": {"type": "object", "description": "Defaults for the file's ${name} uses."},
+        "search": {"type": "object", "description": "Ranges and choices for trainer tune."},
         "model": _table(_keys([ModelSettings, *owners])),
         **{name: _typed(public(base), {}) for name, base in _TYPED_SECTIONS.items()},
         **{

@@ -2,6 +2,7 @@
 
 from trainer.api import Component, hookimpl
 from trainer_data.commands.arguments import Init, Predict
+from trainer_data.commands.predicting import formats
 from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.images.components import ImageInput, Images
 from trainer_data.network import embeddings
@@ -16,6 +17,6 @@ def trainer_components() -> list[type[Component]]:
     return [
         *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict),
         *(Number, Category, Date, Columns, UnwireColumns, TableInput, *embeddings.LAYERS),
-        *(Images, ImageInput),
+        *(Images, ImageInput, *formats.FORMATS),
         *(*sections.SECTIONS, *layers.LAYERS),
     ]

@@ -3,8 +3,9 @@
 from trainer.api import Component, hookimpl
 from trainer_report.extension import Report
 from trainer_report.graph.command import ShowGraph
+from trainer_report.html import Html
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
-    return [Report, ShowGraph]
+    return [Report, ShowGraph, Html]

@@ -8,6 +8,12 @@ from PIL import Image
 from trainer.api import DataSet, Samples, Stream
 from trainer.testing import check_data_set, isolated_registry
 
+LANGUAGE_MODEL = """
+[text] | type = text | length = 4 | vocabulary_size = 260
+[embed] | type = embedding | in_dim = 260 | out_dim = 260
+[next] | type = cross_softmax
+[train_set]
+"""
 CONFIG = """
 [model]
 loss = cross
@@ -91,9 +97,11 @@ def keys(tmp_path):
         "npy": "path = x.npy | labels = y.npy",
         "idx": "images = x.idx | labels = y.idx",
         "dir": "path = images",
+        "corpus": "path = data.csv",
     }
 
 
 @pytest.mark.parametrize("data_set", isolated_registry().components(DataSet))
 def test_ours_pass(data_set, keys, write):
-    check_data_set(data_set, write(f"{CONFIG}type = {data_set.name} | {keys[data_set.name]}"))
+    config = LANGUAGE_MODEL if data_set.name == "corpus" else CONFIG
+    check_data_set(data_set, write(f"{config}type = {data_set.name} | {keys[data_set.name]}"))

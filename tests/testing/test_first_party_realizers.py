@@ -3,6 +3,7 @@ import pytest
 from tests.testing.sampling import collected
 from trainer.plugin.realizers import Rewrite
 from trainer.testing import check_realizer
+from trainer_text import tokenizing
 
 SAMPLES = collected("REALIZERS")
 DENSE = "[dense] | type = fully_connected | unit = 4"
@@ -12,6 +13,8 @@ DENSE = "[dense] | type = fully_connected | unit = 4"
 def test_realizer(registry, write, tmp_path, name, config):
     write("[entry] | type = input | " + DENSE, "part.ini")
     write(DENSE, "plain.ini")
+    if name == "find_tokenizers":
+        write(tokenizing.train_on_words(["some words"], 260), "words.json")
     if name == "pretrained":
         from transformers import ResNetConfig
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import trainer
-from trainer.api import Callback, TrainerWarning
+from trainer.api import TrainerWarning
 
 SECTION = "[callbacks.tensorboard]\n"
 
@@ -39,7 +39,7 @@ def test_each_step_is_logged_once_though_the_run_was_killed(fit, tmp_path):
 
 def test_it_asks_for_step_events_only_on_request(blueprint):
     model = blueprint(SECTION + "[x] | type = input | input_shape = 1")
-    assert type(model.settings.callbacks[0]).on_step is Callback.on_step
+    assert not model.settings.callbacks[0].follows_steps
 
 
 def test_without_a_run_folder_it_warns(fit):

@@ -44,7 +44,6 @@ LAYERS = [
     sample("attention", SEQUENCE, "1:3:2", SEQUENCE, causal_mask=True),
     sample("batch_normalization", IMAGE),
     sample("batch_normalization", ROW),
-    sample("activation", IMAGE, activation="softmax", softmax_axis=1),
     sample("cast", ROW),
     sample("multiout", ROW),
     sample("centroid_knn", ROW, num_class=3, gradients=False),

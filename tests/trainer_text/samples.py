@@ -2,6 +2,4 @@ from tests.testing.sampling import sample
 
 LAYERS = [sample("text", length=5)]
 
-REALIZERS = [
-    ("find_tokenizers", "[a] | type = text\n[b] | type = embedding | in_dim = 9 | out_dim = 2")
-]
+REALIZERS = [("find_tokenizers", "[a] | type = text | tokenizer = words.json")]

@@ -9,7 +9,7 @@ from trainer.diagnostics import Diagnostics
 from trainer.origin import Location, Origin
 
 DATA_SECTIONS = ("train_set", "valid_set", "test_set")
-SETTINGS_SECTIONS = ("params", "model", "optimizer", "scheduler", *DATA_SECTIONS)
+SETTINGS_SECTIONS = ("params", "model", "optimizer", "scheduler", *DATA_SECTIONS, "search")
 #: Sections that are written `[GROUP.NAME]`.
 NAMED_GROUPS = CALLBACKS, AUGMENT, COLUMNS = "callbacks", "augment", "columns"
 
@@ -43,7 +43,9 @@ class Section:
 class Config:
     """The settings sections by their TOML names, and the layer sections in file order."""
 
-    #: What a settings section that is written `[GROUP.NAME]` starts with.
+    #: The settings sections that have one name.
+    single: ClassVar[Sequence[str]] = SETTINGS_SECTIONS
+    #: What one that is written `[GROUP.NAME]` starts with.
     groups: ClassVar[Sequence[str]] = NAMED_GROUPS
 
     #: The file.
@@ -61,6 +63,10 @@ class Config:
         """A copy with these settings sections added or replaced."""
         return replace(self, settings={**self.settings, **{s.name: s for s in sections}})
 
+    def without(self, name: str) -> Self:
+        """A copy without that settings section."""
+        return replace(self, settings={n: s for n, s in self.settings.items() if n != name})
+
     def with_layers(self, *sections: Section) -> Self:
         """A copy with these layer sections added or replaced."""
         return replace(self, layers={**self.layers, **{s.name: s for s in sections}})
@@ -70,20 +76,20 @@ class SectionBuilder:
     """Gathers one section's keys for a reader. A repeated key wins, with a warning."""
 
     def __init__(self, name: str, location: Location, diagnostics: Diagnostics) -> None:
+        #: By key, in lower case.
         self.values: dict[str, Any] = {}
         self._locations: dict[str, Location] = {}
         self._diagnostics = diagnostics
+        #: Where the section and its keys were written.
         self.origin = Origin(name, location, self._locations)
 
     def add(self, key: str, value: Any, location: Location) -> None:
         """A key in any letter case."""
         key = key.lower()
         if earlier := self._locations.get(key):
-            self._diagnostics.warn(
-                f'"{key}" is set on line {earlier.line} and on line {location.line}. '
-                "The last one counts.",
-                Origin(self.origin.section, location),
-            )
+            twice = f'"{key}" is set on line {earlier.line} and on line {location.line}.'
+            origin = Origin(self.origin.section, location)
+            self._diagnostics.warn(f"{twice} The last one counts.", origin)
         self.values[key] = value
         self._locations[key] = location
 

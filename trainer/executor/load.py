@@ -11,6 +11,7 @@ from trainer.errors import ConfigError
 from trainer.lazy import lazy_module
 from trainer.plugin.discovery import PluginSource, discover
 from trainer.plugin.registry import Registry
+from trainer.realize.blueprint import Blueprint
 from trainer.runs.folder import RunFolder
 from trainer.runs.opening import load_blueprint
 
@@ -49,6 +50,13 @@ def load(
         overrides=overrides,
         strict=strict,
     )
+
+
+def open_model(
+    blueprint: Blueprint, weights: Path | None = None, *, partial: bool = False
+) -> Model:
+    """A new model, with its pretrained weights or with `weights`, as `load` would give it."""
+    return initial_weights.start_model(blueprint, None, weights, partial=partial)
 
 
 def load_model(

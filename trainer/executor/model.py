@@ -1,7 +1,8 @@
 """A loaded model: the public face of the executor."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ from trainer.executor.training.setup import refuse_untrainable
 from trainer.graph.layers_torch import as_tuple
 from trainer.plan import guarantees, memory
 from trainer.plugin.formats import ExportFormat
-from trainer.plugin.training import Weights
+from trainer.plugin.training import Callback, Weights
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.history import History
 from trainer.runs.preprocessing import Preprocessing
@@ -98,6 +99,8 @@ class Model:
         resume: bool = False,
         quiet: bool = False,
         sample_weight: Any = None,
+        fold: tuple[int, int] | None = None,
+        callbacks: Sequence[Callback] = (),
     ) -> History:
         """Train on the config's data, or on `x` and, if a loss needs labels, `y`.
 
@@ -107,6 +110,9 @@ class Model:
             resume: Continue the run in `out` exactly where it stopped.
             quiet: Show no progress.
             sample_weight: How much each sample of `x` counts in the loss.
+            fold: `(index, count)`: that part of the config's training set is left out of training,
+                validation and preprocessing. `data.held_out` then has it.
+            callbacks: These run after those of the config.
         """
         if resume and out is None:
             raise ConfigError("resuming needs the run folder: pass out.")
@@ -120,11 +126,11 @@ class Model:
             warn("fit does not call model.module itself, so only hooks on its layers run.")
         refuse_untrainable(self.blueprint, has_data=x is not None or y is not None)
         with in_float32():
-            train, valid = self.data.to_train_on(x, y, sample_weight)
+            train, valid = self.data.to_train_on(x, y, sample_weight, fold)
             if validation is not None:
                 valid = self.data.given(validation)
             folder = None if out is None else Path(out)
-            with self.layers.blaming():
+            with self.layers.blaming(), self._calling(callbacks):
                 history, self.trained = fit(self, train, valid, folder, resume=resume, quiet=quiet)
         self.starting_point, self.weights_from = Weights({}), None
         return history
@@ -182,6 +188,19 @@ class Model:
         blueprint, weights = merged(blueprint, self.layers)
         blueprint = blueprint.specialize("export", weights) if realize else blueprint
         return self._copy(blueprint.for_prediction, weights)
+
+    @contextmanager
+    def _calling(self, callbacks: Sequence[Callback]) -> Iterator[None]:
+        own = self.blueprint
+        for kind in map(type, callbacks):
+            kind.name = getattr(kind, "name", kind.__name__.lower())
+        if callbacks:
+            settings = replace(own.settings, callbacks=[*own.settings.callbacks, *callbacks])
+            self.blueprint = replace(own, settings=settings)
+        try:
+            yield
+        finally:
+            self.blueprint = own
 
     def _complete(self) -> None:
         if self.blueprint.awaits_data:

@@ -115,6 +115,10 @@ class Samples:
     charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None
     #: For a row, its texts and files, so that a report can show it.
     exhibits: Callable[[int], Sequence[Exhibit]] | None = None
+    #: The rows of a `held_fold`, unless those are all that `split` leaves out.
+    held_out: NDArray[Any] | None = None
+    #: For some rows, the columns that tell people which they are, such as an id.
+    row_keys: Callable[[NDArray[Any]], Mapping[str, NDArray[Any]]] | None = None
 
 
 @dataclass(frozen=True)
@@ -193,6 +197,8 @@ class DataSet(Component):
         "deviation of 1 over the training rows.",
     )
 
+    _held_fold: tuple[int, int] | None = None
+
     @abstractmethod
     def read(self, request: DataRequest[Any]) -> Samples | Stream:
         """Open the data. Raise `DataError` if it is wrong."""
@@ -215,8 +221,19 @@ class DataSet(Component):
         """The training and validation rows. Each class is in proportion, and never all held back.
 
         The split ignores the model's seed, so that runs with different seeds can be compared.
+        The rows of a `held_fold` are in neither part.
         """
-        return splitting.split_rows(count, classes, self.validation_split)
+        return splitting.split_rows(count, classes, self.validation_split, self._held_fold)
+
+    def held_fold(self) -> tuple[int, int] | None:
+        """The fold, from 0, that `fit` leaves out, and the number of folds."""
+        return self._held_fold
+
+    def without_fold(self, fold: tuple[int, int] | None) -> Self:
+        """A copy whose `held_fold` that is."""
+        copy = self.model_copy()
+        copy._held_fold = fold
+        return copy
 
     @classmethod
     def of(cls, path: Path) -> Self:

@@ -14,7 +14,7 @@ import pluggy
 
 from trainer.config.component import Component
 from trainer.errors import ConfigError, suggest, warn
-from trainer.plugin import builtin, hooks
+from trainer.plugin import hooks
 from trainer.plugin.vetting import vet
 
 DISABLE_VARIABLE = "TRAINER_DISABLE_PLUGINS"
@@ -46,7 +46,7 @@ def discover(
     *,
     first_party_only: bool = False,
 ) -> list[Plugin]:
-    """Load the plugins for a `Registry`: the core's own components, those installed, and `extra`.
+    """Load the plugins for a `Registry`: the core itself, those installed, and `extra`.
 
     Args:
         extra: `.py` files, modules or component classes.
@@ -65,9 +65,10 @@ def discover(
         raise ConfigError(f'there is no plugin "{name}" to switch off.{suggest(name, names)}')
     disabled |= {name.strip() for name in os.environ.get(DISABLE_VARIABLE, "").split(",")} - {""}
 
-    plugins = [_load(Plugin(CORE, DISTRIBUTION, own_version()), lambda: builtin)]
+    plugins = [Plugin(CORE, DISTRIBUTION, own_version())]
     for plugin, load in candidates:
-        switched_off = not disabled.isdisjoint((plugin.name, plugin.package))
+        is_essential = plugin.name == "configs"  # Switching off our package leaves INI and TOML.
+        switched_off = plugin.name in disabled or (plugin.package in disabled and not is_essential)
         plugins.append(replace(plugin, disabled=True) if switched_off else _load(plugin, load))
     return plugins
 

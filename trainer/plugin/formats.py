@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
 
@@ -60,6 +60,16 @@ class ExportFormat(FileFormat):
     @abstractmethod
     def write(self, model: Model, path: Path) -> None:
         """Write the file, with `atomic_path` so that a failure leaves none."""
+
+
+class PredictionFormat(FileFormat):
+    """Writes the file of `trainer predict`."""
+
+    kind = "prediction format"
+
+    @abstractmethod
+    def write(self, model: Model, predicted: Any, keys: Mapping[str, Any], path: Path) -> None:
+        """`predicted` is from `Model.predict`. `keys` are arrays that name the rows of a table."""
 
 
 class Translation(Component):

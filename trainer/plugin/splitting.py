@@ -9,8 +9,14 @@ from trainer.errors import DataError
 
 
 def split_rows(
-    count: int, classes: NDArray[Any] | None, share: float
+    count: int, classes: NDArray[Any] | None, share: float, fold: tuple[int, int] | None = None
 ) -> tuple[NDArray[Any], NDArray[Any]]:
+    if fold:
+        order = np.random.RandomState(1).permutation(count)
+        order = order if classes is None else order[np.argsort(classes[order], kind="stable")]
+        rest = np.setdiff1d(order, order[fold[0] :: fold[1]])  # Each class is dealt out in turn.
+        train, valid = split_rows(len(rest), None if classes is None else classes[rest], share)
+        return rest[train], rest[valid]
     if not share:
         return np.arange(count), np.arange(0)
     if count < 2:

@@ -59,6 +59,8 @@ class Blueprint:
     port_names: tuple[Mapping[str, str], Sequence[str]] | None = None
     #: Whether stand-ins hold the place of layers that the training set has yet to shape.
     awaits_data: bool = False
+    #: With overrides applied, but with its `[params]` and its `[search]`.
+    written: Config | None = None
 
     @property
     def graph(self) -> Graph:
@@ -127,6 +129,11 @@ class Blueprint:
         if not (self.awaits_data and fitted):
             return self
         return make_blueprint(self.config, self.registry, Diagnostics(), None, self.kept, fitted)
+
+    def with_overrides(self, overrides: Mapping[str, Any]) -> "Blueprint":
+        """The model with these values by `"section.key"`, before any data, without `[search]`."""
+        config = (self.written or self.config).without("search")
+        return make_blueprint(config, self.registry, Diagnostics(), overrides, self.kept)
 
     def with_graph(self, graph: Graph) -> "Blueprint":
         """A variant. Its ports keep their names, even where their nodes were optimized away."""
@@ -197,8 +204,9 @@ def make_blueprint(
     fitted: Mapping[str, Any] | None = None,
 ) -> Blueprint:
     """Check and realize a config. Raises one `ConfigError` with every mistake in it."""
-    config = apply_overrides(config, overrides or {}, diagnostics)
-    config = reading.rewrite_sections(substitute_params(config, diagnostics), registry, diagnostics)
+    written = apply_overrides(config, overrides or {}, diagnostics)
+    config = substitute_params(written.without("search"), diagnostics)
+    config = reading.rewrite_sections(config, registry, diagnostics)
     kept = dict(kept or {})
     passes = plan_passes(registry, _components_in_use(config, registry, kept, fitted))
     workspace = Workspace(registry, diagnostics, passes, kept=kept, fitted=fitted)
@@ -215,6 +223,7 @@ def make_blueprint(
     blueprint = Blueprint(
         *(config, registry, settings, graphs, workspace.changes, workspace.kept, used, (), ()),
         awaits_data=workspace.needs_fitted and not fitted,
+        written=written,
     )
     _check_training(blueprint, diagnostics)
     for extension in settings.extensions:

@@ -11,9 +11,9 @@ from trainer.api import (
     ConfigError,
     ConfigFormat,
     DataError,
+    PredictionFormat,
     Registry,
     lazy_module,
-    listing,
     write_atomically,
 )
 from trainer_data.commands.pretraining import Pretraining
@@ -51,29 +51,23 @@ class Predict(Command):
 
     def run(self, args: Namespace, registry: Registry) -> None:
         output: Path = args.output
-        write = tables.WRITERS.get(output.suffix.lower())
-        if write is None and output.suffix.lower() not in ("", ".png") and not output.is_dir():
-            raise ConfigError(f"{output}: predictions go to {listing(tables.WRITERS)}.")
+        are_masks = output.suffix.lower() in ("", ".png") or output.is_dir()
+        file_format = None if are_masks else registry.for_file(PredictionFormat, output)()
         if output.exists() and args.input.exists() and output.samefile(args.input):
             raise ConfigError(f"{output} is the input. Choose another --output.")
         model = self.load_model(args, registry)
-        if write is None:
-            count = masks.write_masks(model, args.input, output)
-            print(
-                f"Wrote {count:,} {'masks' if count > 1 else 'mask'} to {output}.", file=sys.stderr
+        if file_format is None:
+            count, noun = masks.write_masks(model, args.input, output), "mask"
+        else:
+            samples = model.data.read_file(args.input, labelled=False)
+            predicted, keys = (
+                model.predict(samples),
+                tables.keys_of(samples, model.blueprint, args.input),
             )
-            return
-        if output.suffix.lower() == ".csv" and masks.were_learnt(model):
-            raise ConfigError(f"{output}: masks go to a folder, or as probabilities to .npy.")
-        if len(model.blueprint.outputs) > 1 and output.suffix.lower() == ".npy":
-            names = listing(port.name for port in model.blueprint.outputs)
-            raise ConfigError(
-                f"{output} can hold one array, and the outputs are {names}. Use .npz."
-            )
-        made = tables.predict(model, args.input)
-        write(made, output)
-        noun = "predictions" if len(made) > 1 else "prediction"
-        print(f"Wrote {len(made):,} {noun} to {output}.", file=sys.stderr)
+            file_format.write(model, predicted, keys, output)
+            count, noun = len(tables.described(model, predicted, keys)), "prediction"
+        plural = "" if count == 1 else "s"
+        print(f"Wrote {count:,} {noun}{plural} to {output}.", file=sys.stderr)
 
 
 class Init(Command):

@@ -7,9 +7,12 @@ from itertools import groupby
 from typing import Self
 from xml.etree.ElementTree import Element
 
-from trainer.api import Chart
+from trainer.api import Chart, Plot
 from trainer_report import svg
 from trainer_report.svg import Point
+
+#: The classes `line0` and so on that the style sheet has.
+COLOURS = 10
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 480, 62, 20, 18, 42
 _BAR, _MOST_NAME_WIDTH = 18, 180
@@ -58,6 +61,29 @@ class _Axis:
         ticks = range(step // 2, len(names) - step // 3, step)
         return cls(0, last, {tick: names[tick] for tick in ticks})
 
+    @classmethod
+    def of_choices(cls, names: Sequence[str]) -> Self:
+        room = (_WIDTH - _LEFT - _RIGHT) / len(names)
+        return cls(
+            -0.5, len(names) - 0.5, dict(enumerate(svg.fitted_apart(names, max(room, 40), 11)))
+        )
+
+    @classmethod
+    def of_values(cls, values: Sequence[float]) -> Self:
+        """Logarithmic, if they differ widely."""
+        is_wide = min(values) > 0 and max(values) > _WIDE_RANGE * min(values)
+        return cls.powers_of_ten(values) if is_wide else cls.around(values)
+
+    @classmethod
+    def logarithmic_over(cls, values: Sequence[float]) -> Self:
+        """Close around them, with ticks at 1, 2 and 5 where there is room."""
+        low, high = math.log10(min(values)), math.log10(max(values))
+        low, high = low - (high - low) / 20 - 0.02, high + (high - low) / 20 + 0.02
+        factors = (1,) if high - low > 2.5 else (1, 2, 5) if high - low > 0.7 else range(1, 10)
+        powers = range(math.floor(low), math.ceil(high) + 1, math.ceil((high - low) / 8))
+        ticks = (factor * 10.0**power for power in powers for factor in factors)
+        return cls(low, high, {t: f"{t:g}" for t in ticks if low <= math.log10(t) <= high}, True)
+
     def share(self, value: float) -> float:
         value = math.log10(value) if self.logarithmic else value
         return (value - self.low) / (self.high - self.low)
@@ -101,9 +127,8 @@ def curves(label: str, series: Mapping[str, Sequence[Point]], kept_epoch: int | 
     # With no curve to fill the picture, zero gives it a scale.
     if len(set(epochs)) == 1 or len(set(values)) == 1:
         values = (*values, 0 if any(values) else 1)
-    wide = min(values) > 0 and max(values) > _WIDE_RANGE * min(values)
-    y = _Axis.powers_of_ten(values) if wide else _Axis.around(values)
-    plot = _Plot(label, 250, _Axis.of_epochs(int(min(epochs)), int(max(epochs))), y, "epoch")
+    x = _Axis.of_epochs(int(min(epochs)), int(max(epochs)))
+    plot = _Plot(label, 250, x, _Axis.of_values(values), "epoch")
     if kept_epoch and min(epochs) <= kept_epoch <= max(epochs):
         plot.line("guide", (plot.x(kept_epoch), _TOP - 3), (plot.x(kept_epoch), plot.floor))
         svg.add(plot.root, "text", "x", "kept", x=plot.x(kept_epoch), y=_TOP - 7)
@@ -111,6 +136,25 @@ def curves(label: str, series: Mapping[str, Sequence[Point]], kept_epoch: int | 
         plot.line(name, *((plot.x(epoch), plot.y(value)) for epoch, value in line))
         for point in line if len(line) <= _MOST_DOTS_ON_A_LINE else ():
             svg.add(plot.dot(name, point), "title", text=f"epoch {point[0]}: {point[1]:.4g}")
+    return svg.to_text(plot.root)
+
+
+def of_plot(given: Plot) -> str:
+    """Its lines and then its dots have the CSS classes from `line0`."""
+    groups = [*given.lines.values(), *given.dots.values()]
+    xs, ys = zip(*(point for group in groups for point in group), strict=True)
+    if given.places or given.logarithmic:
+        x = _Axis.of_choices(given.places) if given.places else _Axis.logarithmic_over(xs)
+    else:
+        are_whole = all(value % 1 == 0 for value in xs)
+        x = _Axis.of_epochs(int(min(xs)), int(max(xs))) if are_whole else _Axis.around(xs)
+    plot = _Plot(given.title, 250, x, _Axis.of_values(ys), given.x_title)
+    for index, points in reversed(list(enumerate(groups))):
+        colour, is_line = f"line{index % COLOURS}", index < len(given.lines)
+        if is_line and points:
+            plot.line(colour, *((plot.x(x), plot.y(y)) for x, y in [*points, points[-1]]))
+        for point in () if is_line else points:
+            svg.add(plot.dot(colour, point), "title", text=f"{point[1]:.4g}")
     return svg.to_text(plot.root)
 
 

@@ -1,14 +1,12 @@
 """A run's report: one HTML file that needs no script and no network."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import jinja2
-
 from trainer.api import Chart, Run
+from trainer_report import templating
 from trainer_report.page import charts, headlines
 from trainer_report.page.collecting import Collector
 from trainer_report.page.figures import Figure, figures_of
@@ -18,7 +16,6 @@ from trainer_report.page.mistakes import Gallery, worst_mistakes
 from trainer_report.page.outcomes import Outcomes, Plot, Table, count_table, scatter_plots
 from trainer_report.page.probabilities import Curves, probability_curves
 from trainer_report.picture.drawing import draw_graph
-from trainer_report.svg import fitted_apart
 
 #: A larger graph would be no use on a page, and would slow every run down.
 MOST_DRAWN_NODES = 1000
@@ -51,27 +48,18 @@ def render_report(run: Run, folder: Path, *, finished: bool) -> str:
     figures = figures_of(run.history, run.figure_names, run.kept_epoch or epochs_done)
     collector = Collector()
     result = run.evaluate(collector) if finished else {}
-    return _template().render(
+    return templating.fill(
+        "report.html",
         title=folder.absolute().name,
         summary=_summary(run, epochs_done, finished=finished),
         headlines=headlines.by_output(_headlines(run, figures, result)),
         number=_format,
-        fitted_apart=fitted_apart,
         curves=[_chart(figure, run.kept_epoch) for figure in figures if figure.lines],
         data_charts=[(c, charts.over_places(c)) for c in _data_charts(run)] if finished else [],
         outputs=list(_outputs(run, collector, int(result["samples"]))) if result else [],
         graph=draw_graph(graph) if len(list(graph.walk())) <= MOST_DRAWN_NODES else None,
         config=(folder / "config.toml").read_text(encoding="utf-8"),
     )
-
-
-@cache
-def _template() -> jinja2.Template:
-    text = Path(__file__).with_name("template.html").read_text(encoding="utf-8")
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, optimized=False, undefined=jinja2.StrictUndefined
-    )
-    return environment.from_string(text)
 
 
 def _summary(run: Run, done: int, *, finished: bool) -> str:

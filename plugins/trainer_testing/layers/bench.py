@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from trainer.api import (
     Blueprint,
     Config,
+    InputLayer,
     Layer,
     Location,
     Loss,
@@ -89,9 +90,8 @@ class Bench:
     def inputs(self, size: int) -> list[Tensor]:
         """A batch for each input: the same values for the same size."""
         generator = torch.Generator().manual_seed(size)
-        specs = zip(
-            self.node.input_specs or [TensorSpec([1])], self._examples or [None], strict=True
-        )
+        own = self.node.output_specs if isinstance(self.layer, InputLayer) else [TensorSpec([1])]
+        specs = zip(self.node.input_specs or own[:1], self._examples or [None], strict=True)
         return [_draw(size, spec, examples, generator) for spec, examples in specs]
 
     def batch(self, size: int) -> list[Tensor]:

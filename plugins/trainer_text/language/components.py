@@ -46,6 +46,8 @@ class Corpus(DataSet):
     encoding: str = Field("utf-8", description="The text encoding, such as `cp1252` or `utf-16`.")
 
     def read(self, request: DataRequest) -> Samples:
+        if self.held_fold():
+            raise ConfigError("a corpus has no folds. Its validation_split holds back its end.")
         text = windows.read_text(self.path, self.encoding, SUFFIXES)
         return windows.samples(text, self.validation_split, request)
 

@@ -68,6 +68,9 @@ class Feed:
     def only(self, rows: Array | Tensor) -> "Feed":
         return replace(self, rows=torch.as_tensor(rows, dtype=torch.int64), stream=None)
 
+    def for_inputs(self, ports: Sequence[Port]) -> "Feed":
+        return Feed({p.name: self.inputs[p.name] for p in ports}, {}, self.rows, self.device)
+
     def spread(self, most: int) -> "Feed":
         """At most that many rows, evenly spaced."""
         return self.only(self.rows[:: -(-len(self) // most)])

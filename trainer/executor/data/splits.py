@@ -41,6 +41,10 @@ class Data:
         self.learnt = learnt
         #: The `Samples.charts` of the last training data.
         self.charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None
+        #: The rows that the last `fit` left out as its `fold`, and their `Samples.row_keys`.
+        self.held_out: tuple[Feed, Mapping[str, Array]] | None = None
+        #: Reads each data set. Another function may keep the samples for the next model.
+        self.read: Callable[[DataSet, DataRequest[Blueprint]], Samples | Stream] = _read_anew
 
     @property
     def labelled_outputs(self) -> list[Port]:
@@ -63,17 +67,21 @@ class Data:
         own = self._train_set
         return own.table_columns(self._request(own, labelled=False)) if own else ()
 
-    def for_training(self, samples: Samples | None = None) -> tuple[Feed, Feed | None]:
+    def for_training(
+        self, samples: Samples | None = None, fold: tuple[int, int] | None = None
+    ) -> tuple[Feed, Feed | None]:
         """The training rows and the validation rows, of `samples` or else of the config."""
         train_set, from_config = self._train_set, samples is None
+        train_set = self._require("train_set").without_fold(fold) if fold else train_set
         with self._about("train_set" if from_config else None):
-            samples = samples or self._read(self._require("train_set"), "train_set")
+            samples = samples or self._read(train_set or self._require("train_set"), "train_set")
             if self._rebuild and samples.fitted:
                 self._blueprint = self._blueprint.fitted_to(samples.fitted)
                 self._rebuild(self._blueprint)
                 self._rebuild = None
             feed, self.charts = self.feed(samples), samples.charts
-            train, valid = samples.split or self._split(feed)
+            train, valid = samples.split or self._split(feed, train_set)
+            self.held_out = _held_out(samples, feed, np.append(train, valid)) if fold else None
         train_feed = feed if feed.stream else feed.only(train)
         if self.learnt is None:
             standardize = bool(train_set and train_set.standardize)
@@ -94,10 +102,17 @@ class Data:
                 return train_feed, self._section("valid_set")
         return train_feed, feed.only(valid) if len(valid) else None
 
-    def to_train_on(self, x: Any, y: Any, weights: Any) -> tuple[Feed, Feed | None]:
+    def to_train_on(
+        self, x: Any, y: Any, weights: Any, fold: tuple[int, int] | None = None
+    ) -> tuple[Feed, Feed | None]:
         """The same, for the arguments of `fit`."""
-        if x is None and y is None and weights is None:
-            return self.for_training()
+        from_config = x is None and y is None and weights is None
+        if fold and not (from_config and self.learnt is None and 0 <= fold[0] < fold[1] > 1):
+            raise ConfigError(
+                "fold is (index, count), of the config's data, for a model that has seen none."
+            )
+        if from_config:
+            return self.for_training(fold=fold)
         x, y = _unpaired(x, y)
         feeds = self.for_training(self._samples(x, y, weights, labelled=True, training=True))
         if self.learnt and not (self.learnt.fitted or self.learnt.frame_columns):
@@ -106,6 +121,8 @@ class Data:
 
     def given(self, x: Any, y: Any = None, weights: Any = None, *, labelled: bool = True) -> Feed:
         """Of anything that the Python API takes as data."""
+        if isinstance(x, Feed):
+            return x if labelled else x.for_inputs(self._blueprint.for_prediction.inputs)
         x, y = _unpaired(x, y) if labelled else (x, y)
         return self.feed(self._samples(x, y, weights, labelled=labelled), labelled=labelled)
 
@@ -218,14 +235,12 @@ class Data:
         with blaming(type(own), self._blueprint):
             return own.read_frame(x, y, self._request(own, labelled=labelled))
 
-    def _split(self, feed: Feed) -> tuple[Array, Array]:
-        if not (self._train_set and self._train_set.validation_split):
+    def _split(self, feed: Feed, train_set: DataSet | None) -> tuple[Array, Array]:
+        if not (train_set and (train_set.validation_split or train_set.held_fold())):
             return np.arange(len(feed)), np.arange(0)
         if feed.stream:
-            raise DataError("a stream has no validation_split. Give it a [valid_set].")
-        return self._train_set.split(
-            len(feed), statistics.known_classes(feed, self.labelled_outputs)
-        )
+            raise DataError("a stream has no validation_split, or folds. Give it a [valid_set].")
+        return train_set.split(len(feed), statistics.known_classes(feed, self.labelled_outputs))
 
     @property
     def _is_essential(self) -> bool:
@@ -256,7 +271,7 @@ class Data:
         request = self._request(data_set, labelled=labelled)
         with blaming(type(data_set), self._blueprint, self._origin(section)):
             try:
-                return opened(data_set.read(request), self._blueprint.settings.model.seed)
+                return opened(self.read(data_set, request), self._blueprint.settings.model.seed)
             except OSError as error:
                 what = error.filename or getattr(data_set, "path", "the data")
                 raise DataError(f"cannot read {what}: {error.strerror or error}.") from None
@@ -275,6 +290,19 @@ class Data:
             yield
         except DataError as error:
             raise DataError(str(Problem(str(error), self._origin(section)))) from error
+
+
+def _read_anew(data_set: DataSet, request: DataRequest[Blueprint]) -> Samples | Stream:
+    return data_set.read(request)
+
+
+def _held_out(samples: Samples, feed: Feed, used: Array) -> tuple[Feed, Mapping[str, Array]]:
+    unused = np.setdiff1d(np.arange(len(feed)), used)
+    rows = unused if samples.held_out is None else samples.held_out
+    if not len(rows):
+        raise DataError("a fold is empty: the samples are too few, or their kind has no folds.")
+    names = np.array(samples.names, object)[rows] if len(samples.names) else rows
+    return feed.only(rows), samples.row_keys(rows) if samples.row_keys else {"sample": names}
 
 
 def _unpaired(x: Any, y: Any) -> tuple[Any, Any]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +14,17 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from trainer.api import Loss, Node, Task, atomic_path, warn
+from trainer.api import (
+    Blueprint,
+    ConfigError,
+    Loss,
+    Node,
+    Samples,
+    Task,
+    atomic_path,
+    listing,
+    warn,
+)
 from trainer_data.network.series.sections import quantiles_of
 from trainer_data.sets.tables.options import TableOptions
 from trainer_data.timeline.order import TimedSamples
@@ -50,9 +60,9 @@ class Predictions:
         return len(next(iter(self.keys.values()), self.outputs[0].values))
 
 
-def predict(model: Model, path: Path) -> Predictions:
-    samples = model.data.read_file(path, labelled=False)
-    results, learnt, blueprint = model.predict(samples), model.data.preprocessing(), model.blueprint
+def described(model: Model, results: Any, keys: Mapping[str, Array]) -> Predictions:
+    """`results` are from `Model.predict`."""
+    learnt, blueprint = model.data.preprocessing(), model.blueprint
     labelled = blueprint.labels or blueprint.outputs[:1]
     # Several outputs have a column each, so theirs need no telling apart.
     columns = (
@@ -69,14 +79,17 @@ def predict(model: Model, path: Path) -> Predictions:
         )
         for port in blueprint.outputs
     ]
+    return Predictions(outputs, keys)
+
+
+def keys_of(samples: Samples, blueprint: Blueprint, source: Path) -> Mapping[str, Array]:
     if isinstance(samples, TimedSamples):
-        return Predictions(outputs, samples.keys)
+        return samples.keys
     tables = (s for s in blueprint.settings.data_sets.values() if isinstance(s, TableOptions))
     named_by = next((table.id for table in tables if table.id), None)
     if named_by and not samples.names:
-        warn(f'{path} has no column "{named_by}", so its predictions have no id.')
-    keys = {named_by or "sample": np.array(samples.names, object)} if samples.names else {}
-    return Predictions(outputs, keys)
+        warn(f'{source} has no column "{named_by}", so its predictions have no id.')
+    return {named_by or "sample": np.array(samples.names, object)} if samples.names else {}
 
 
 def _task(end: Node) -> Task:
@@ -84,6 +97,9 @@ def _task(end: Node) -> Task:
 
 
 def write_npy(predictions: Predictions, path: Path) -> None:
+    if len(predictions.outputs) > 1:
+        names = listing(output.name for output in predictions.outputs)
+        raise ConfigError(f"{path} can hold one array, and the outputs are {names}. Use .npz.")
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         np.save(file, predictions.outputs[0].values)
 
@@ -109,13 +125,6 @@ def write_csv(predictions: Predictions, path: Path) -> None:
     }
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         pyarrow.csv.write_csv(pa.table(keys | results), file)
-
-
-WRITERS: Mapping[str, Callable[[Predictions, Path], None]] = {
-    ".csv": write_csv,
-    ".npy": write_npy,
-    ".npz": write_npz,
-}
 
 
 def _by_row(output: Output, rows: int) -> Output:

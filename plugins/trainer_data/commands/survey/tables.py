@@ -40,7 +40,7 @@ def survey_table(
     selection = draft.select()
     labels = {name: read_label(selection, name, task) for name in draft.labels}
     first = labels[draft.labels[0]]
-    train, _ = selection.split(first.numbers if first.are_codes else None)
+    train = selection.split(first.numbers if first.are_codes else None).train
     if draft.settings.window:
         return _of_windows(draft, selection, labels, train)
     return _of_rows(draft, selection, labels)

@@ -54,7 +54,8 @@ def read(
     selection = inputs.select(table, inputs.with_text(as_table, table.names), ())
     train, valid = settings.split(len(kept), None if classes is None else classes[kept])
     samples = inputs.samples(selection, train)
-    return replace(samples, split=(train, valid) if len(valid) else None), np.array(kept)
+    split = (train, valid) if len(train) < len(kept) else None
+    return replace(samples, split=split), np.array(kept)
 
 
 def has_header(file: Path, request: DataRequest) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from trainer.api import DataError
 from trainer_data.encoders.cells import Array
 from trainer_data.sets.tables.options import TableOptions
-from trainer_data.sets.tables.windows.timelines import main_season, validation_cuts
+from trainer_data.sets.tables.windows.timelines import fold_bounds, main_season, validation_cuts
 from trainer_data.timeline.order import Timeline
 
 _FEWEST_VALUES = 3
@@ -19,6 +19,8 @@ class Origins(NamedTuple):
     validates: Array
     #: For each series, the first place that training does not see.
     cuts: Array
+    #: Which of them are a fold's.
+    held_out: Array
 
 
 def for_prediction(timeline: Timeline, values: Array, settings: TableOptions) -> Origins:
@@ -31,7 +33,8 @@ def for_prediction(timeline: Timeline, values: Array, settings: TableOptions) ->
     is_short = has_values & (_history(timeline, values, settings)[ends - 1] < least)
     timeline.warn_of_series(is_short, f"the forecast rests on fewer than {least} values.")
     places = ends[has_values] - 1
-    return Origins(places, np.zeros(len(places), bool), ends)
+    none = np.zeros(len(places), bool)
+    return Origins(places, none, ends, none)
 
 
 def with_labels(timeline: Timeline, values: Array, settings: TableOptions) -> Origins:
@@ -50,11 +53,18 @@ def with_labels(timeline: Timeline, values: Array, settings: TableOptions) -> Or
     def by_series(chosen: Array) -> Array:
         return np.logical_or.reduceat(chosen, timeline.series_bounds[:-1])
 
+    def are_between(starts: Array, stops: Array) -> Array:
+        """With all their steps."""
+        is_whole = places + steps < np.minimum(run_ends, np.repeat(stops, lengths))
+        return np.asarray(
+            (places + 1 >= np.repeat(starts, lengths)) & is_whole & are_samples(stops)
+        )
+
+    ends, fold_ends = fold_bounds(timeline, ends, settings.held_fold(), steps)
     cuts = validation_cuts(timeline, ends, share, steps).clip(0)
     cuts = np.where(by_series(are_samples(cuts)), cuts, ends)
-    trains = are_samples(cuts)
-    is_whole = places + steps < np.minimum(run_ends, np.repeat(ends, lengths))
-    validates = (places + 1 >= np.repeat(cuts, lengths)) & is_whole & are_samples(ends)
+    trains, validates = are_samples(cuts), are_between(cuts, ends)
+    held_out = are_between(ends, fold_ends) & np.repeat(by_series(trains), lengths)
 
     source, need = timeline.cells.table.source, f"{least + 1} values without a gap"
     if not trains.any():
@@ -65,8 +75,8 @@ def with_labels(timeline: Timeline, values: Array, settings: TableOptions) -> Or
             f"{need} to train on. Lower forecast, or do without validation_split."
         )
     timeline.warn_of_series(~by_series(trains), f"too short, and left out: a sample takes {need}.")
-    chosen = trains | validates
-    return Origins(places[chosen], validates[chosen], cuts)
+    chosen = trains | validates | held_out
+    return Origins(places[chosen], validates[chosen], cuts, held_out[chosen])
 
 
 def _least_history(timeline: Timeline, settings: TableOptions) -> int:

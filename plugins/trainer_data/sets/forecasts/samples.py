@@ -52,16 +52,18 @@ def read_frame(frame: Any, labels: Any, settings: TableOptions, request: DataReq
 def _from_table(table: Table, settings: TableOptions, request: DataRequest) -> Samples:
     series = _Series(table, settings, request)
     if not request.needs_labels:
-        places, steps = series.with_known_columns(series.origins.places), len(series.ahead)
-        keys = series.timeline.key_columns(places.repeat(steps), np.tile(series.ahead, len(places)))
-        return TimedSamples(series.inputs_at(places).inputs, keys=keys)
-    places, validates, _ = series.origins
+        places = series.with_known_columns(series.origins.places)
+        return TimedSamples(series.inputs_at(places).inputs, keys=series.keys_after(places))
+    places, validates, _, held_out = series.origins
+    trains = ~(validates | held_out)
     backtests = Backtests(series.timeline, series.values, series.baselines, request.blueprint)
     return replace(
         series.inputs_at(places),
         labels=OnDemand(partial(series.windows.labels, settings.offsets("ahead")), places),
         fitted=series.fitted,
-        split=(np.flatnonzero(~validates), np.flatnonzero(validates)) if validates.any() else None,
+        split=(np.flatnonzero(trains), np.flatnonzero(validates)),
+        held_out=np.flatnonzero(held_out),
+        row_keys=lambda rows: series.keys_after(places[rows], with_steps=True),
         baselines=series.baselines.columns(places),
         error_scales=OnDemand(series.usual_change, places),
         charts=partial(backtests.charts, series.origins, series.inputs_at, series.usual_change),
@@ -90,6 +92,12 @@ class _Series:
 
     def usual_change(self, origins: Array) -> Array:
         return np.asarray(self._scales[self.timeline.series_at(origins)])
+
+    def keys_after(self, origins: Array, *, with_steps: bool = False) -> Mapping[str, Array]:
+        """Of each step ahead. Where forecasts overlap, the step tells them apart."""
+        ahead = np.tile(self.ahead, len(origins))
+        keys = self.timeline.key_columns(origins.repeat(len(self.ahead)), ahead)
+        return {**keys, "steps_ahead": ahead} if with_steps else keys
 
     def inputs_at(self, origins: Array) -> Samples:
         ports = wanted_inputs(replace(self._request, blueprint=self._blueprint))

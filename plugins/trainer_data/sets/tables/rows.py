@@ -15,6 +15,7 @@ from trainer_data.readers.tables import Table
 from trainer_data.sets.tables import features, splitting
 from trainer_data.sets.tables.column_types import ColumnTypes
 from trainer_data.sets.tables.options import TableOptions
+from trainer_data.sets.tables.splitting import Split
 from trainer_data.timeline.disorder import warn_of_disorder
 
 #: The features that have been learnt, or `None` until then.
@@ -92,17 +93,28 @@ class Selection:
         places, order = self.starts + self.reach, self.order
         return places if isinstance(order, slice) else order[places.clip(max=len(order) - 1)]
 
-    def split(self, classes: Array | None) -> tuple[Array, Array]:
+    def split(self, classes: Array | None) -> Split:
         """The samples to train and to validate on. Of a time series, the last ones validate."""
-        settings, cells, share = self.settings, self.cells, self.settings.validation_split
-        if share and settings.group:
-            return splitting.by_group(cells, cells.table.find(settings.group), self.starts, share)
-        if share and settings.time:
+        settings, cells, fold = self.settings, self.cells, self.settings.held_fold()
+        splits = settings.validation_split or fold
+        if splits and settings.group:
+            group = cells.table.find(settings.group)
+            return splitting.by_group(cells, group, self.starts, settings)
+        if splits and settings.time:
             return splitting.by_time(cells, self.starts, settings)
+        if fold and settings.window:
+            return splitting.in_order(self.starts, settings, cells, "place")
         train, valid = settings.split(len(self.starts), classes)
         if settings.window:
-            return np.arange(len(train)), len(train) + np.arange(len(valid))
-        return train, valid
+            return Split(np.arange(len(train)), len(train) + np.arange(len(valid)))
+        return Split(train, valid)
+
+    def row_keys(self, samples: Array) -> Mapping[str, Array]:
+        """The `id` of each sample or, counted from 1, the row of its label."""
+        table, name, rows = self.cells.table, self.settings.id, self.label_rows[samples]
+        if name and name in table:
+            return {name: np.array(table.as_given(table.find(name)), object)[rows]}
+        return {"row": rows + 1}
 
     def learn(self, samples: Array) -> list[Feature]:
         """The features, from the rows of these samples alone."""

@@ -63,8 +63,8 @@ def from_table(
     selection = inputs.select(table, settings, label_names)
     labels = read_labels(selection, request) if label_names else {}
     first = next(iter(labels.values()), None)
-    train, valid = selection.split(first.values if first and first.classes else None)
-    samples = inputs.samples(selection, train)
+    split = selection.split(first.values if first and first.classes else None)
+    samples = inputs.samples(selection, split.train)
     samples = replace(
         samples,
         labels={name: label.values for name, label in labels.items()} or None,
@@ -72,7 +72,9 @@ def from_table(
         fitted={**samples.fitted, **how_it_was_read(selection.cells, label_names)},
         other_classes={name: label.classes for name, label in list(labels.items())[1:]},
         weights=selection.weights(),
-        split=(train, valid) if len(valid) else None,
+        split=(split.train, split.valid) if len(split.train) < len(selection.starts) else None,
+        held_out=split.held_out,
+        row_keys=selection.row_keys if settings.held_fold() else None,
         names=selection.sample_names() or samples.names,
     )
     return selection.completed(samples)

@@ -1,5 +1,6 @@
 """The windows of a table that has the key `time` or `series`, for a model with a plain input."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from trainer.api import DataError, Samples
 from trainer_data.encoders.cells import Array
 from trainer_data.sets.tables.rows import Selection
+from trainer_data.sets.tables.splitting import Split
 from trainer_data.sets.tables.windows import timelines
 from trainer_data.timeline.baselines import Baselines
 from trainer_data.timeline.on_demand import OnDemand
@@ -23,15 +25,28 @@ class TimedSelection(Selection):
     def order(self) -> Array:
         return self.timeline.rows
 
-    def split(self, classes: Array | None) -> tuple[Array, Array]:
-        """A sample validates if its label lies in the last stretch of its series."""
-        validates = self.starts + self.reach >= self._cuts[self.timeline.series_at(self.starts)]
+    def split(self, classes: Array | None) -> Split:
+        """A sample validates if its label lies in its series' last stretch before any fold."""
+        labels, series = self.starts + self.reach, self.timeline.series_at(self.starts)
+        first, after = (bounds[series] for bounds in self._fold)
+        trains = labels < self._cuts[series]
+        validates = ~trains & (labels < first)
         if self.settings.validation_split and not validates.any():
             raise DataError(
                 f"{self.cells.table.source}: no series has a window to validate on, after one to "
                 "train on. Lower window, or do without validation_split."
             )
-        return np.flatnonzero(~validates), np.flatnonzero(validates)
+        if self.settings.held_fold() is None:
+            return Split(np.flatnonzero(~validates), np.flatnonzero(validates))
+        if not trains.any():
+            raise DataError(f"{self.cells.table.source}: no window comes before the fold.")
+        return Split(
+            *map(np.flatnonzero, (trains, validates, (first <= labels) & (labels < after)))
+        )
+
+    def row_keys(self, samples: Array) -> Mapping[str, Array]:
+        origins = self.starts[samples] + self.length - 1
+        return self.timeline.key_columns(origins, self.settings.horizon)
 
     def completed(self, samples: Samples) -> Samples:
         timeline, settings, origins = self.timeline, self.settings, self.starts + self.length - 1
@@ -49,9 +64,14 @@ class TimedSelection(Selection):
         return replace(samples, baselines=baselines.columns(origins), error_scales=usual)
 
     @cached_property
+    def _fold(self) -> tuple[Array, Array]:
+        ends = self.timeline.series_bounds[1:]
+        return timelines.fold_bounds(self.timeline, ends, self.settings.held_fold(), 1)
+
+    @cached_property
     def _cuts(self) -> Array:
         """A series that has nothing to train on before its last stretch keeps that for training."""
-        timeline, ends = self.timeline, self.timeline.series_bounds[1:]
+        timeline, ends = self.timeline, self._fold[0]
         cuts = timelines.validation_cuts(timeline, ends, self.settings.validation_split, 1)
         series = timeline.series_at(self.starts)
         trains = np.isin(np.arange(len(ends)), series[self.starts + self.reach < cuts[series]])

@@ -11,6 +11,7 @@ from trainer_data.encoders.cells import Array, Cells
 from trainer_data.network.series.keys import SEASONS
 from trainer_data.readers.table_file import how_to_set
 from trainer_data.sets.tables.options import TableOptions
+from trainer_data.sets.tables.splitting import ROLLING_SHARE
 from trainer_data.timeline.order import Timeline
 from trainer_data.timeline.steps import Step
 from trainer_data.timeline.times import Times
@@ -46,6 +47,18 @@ def learnt(timeline: Timeline) -> dict[str, Any]:
 def main_season(timeline: Timeline, settings: TableOptions) -> int:
     usual: Sequence[int] = timeline.step.seasons if timeline.step else ()
     return next(iter(settings.season or usual), 1)
+
+
+def fold_bounds(
+    timeline: Timeline, ends: Array, fold: tuple[int, int] | None, least: int
+) -> tuple[Array, Array]:
+    """For each series, the first place of a fold and the place after it. Without one, its end."""
+    if fold is None:
+        return ends, ends
+    (index, count), starts = fold, timeline.series_bounds[:-1]
+    length = np.maximum((ROLLING_SHARE * (ends - starts) // count).astype(int), least)
+    first = ends - (count - index) * length
+    return np.maximum(first, starts), np.maximum(first + length, starts)
 
 
 def validation_cuts(timeline: Timeline, ends: Array, share: float, least: int) -> Array:

@@ -6,19 +6,22 @@ from typing import Any
 
 import tomli
 
-from trainer.config.sections import (
-    NAMED_GROUPS,
-    SETTINGS_SECTIONS,
+from trainer.api import (
     Config,
+    ConfigError,
+    Diagnostics,
+    Location,
+    Origin,
     Section,
     SectionBuilder,
     normal_name,
+    suggest,
 )
-from trainer.diagnostics import Diagnostics
-from trainer.errors import ConfigError, suggest
-from trainer.origin import Location, Origin
 
 KeyPath = tuple[str, ...]
+
+#: A key of `[search]` is a whole path, such as `layers.stage.params.filters`.
+_DEEPEST_PATH = 8
 
 _PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 _KEY = rf"[ \t]*+(?:{_PART})(?:[ \t]*+\.[ \t]*+(?:{_PART}))*+[ \t]*+"
@@ -48,20 +51,20 @@ def read_toml(text: str, file: Location, diagnostics: Diagnostics) -> Config:
     for path, table in _tables(document):
         group, name = path[0].lower(), normal_name(path[-1])
         is_layer = group == "layers" and len(path) == 2
-        name = f"{group}.{name}" if group in NAMED_GROUPS else name
+        name = f"{group}.{name}" if group in Config.groups else name
         sections = layers if is_layer else settings
         origin = Origin("", locate(path))
         if not isinstance(table, dict):
             diagnostics.error(f'"{".".join(path)}" must be a table, or a key in one.', origin)
-        elif len(path) == 1 and name not in SETTINGS_SECTIONS:
-            hint = suggest(name, SETTINGS_SECTIONS) or f" A layer is written [layers.{name}]."
+        elif len(path) == 1 and name not in Config.single:
+            hint = suggest(name, Config.single) or f" A layer is written [layers.{name}]."
             diagnostics.error(f"unknown table [{name}].{hint}", origin)
         elif name in sections:
             earlier = sections[name].origin.location.line
             diagnostics.error(f'"{name}" is already defined on line {earlier}.', origin)
         else:
             builder = SectionBuilder(name, origin.location, diagnostics)
-            for key, value in _flatten(table):
+            for key, value in _flatten(table, _DEEPEST_PATH if path == ("search",) else 2):
                 builder.add(".".join(key), value, locate(path + key))
             sections[name] = builder.build(name)
     return Config(file, settings, layers)
@@ -82,17 +85,17 @@ def write_toml(config: Config) -> str:
 
 def _tables(document: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
     for name, table in document.items():
-        if name.lower() in ("layers", *NAMED_GROUPS) and isinstance(table, dict):
+        if name.lower() in ("layers", *Config.groups) and isinstance(table, dict):
             yield from (((name, inner), value) for inner, value in table.items())
         else:
             yield (name,), table
 
 
-def _flatten(table: Mapping[str, Any]) -> Iterator[tuple[KeyPath, Any]]:
+def _flatten(table: Mapping[str, Any], depth: int) -> Iterator[tuple[KeyPath, Any]]:
     """`params.filters = 64` is a nested table to TOML, and one key to us."""
     for key, value in table.items():
-        if isinstance(value, dict):
-            yield from (((key, inner), item) for inner, item in value.items())
+        if isinstance(value, dict) and depth > 1:
+            yield from (((key, *inner), item) for inner, item in _flatten(value, depth - 1))
         else:
             yield (key,), value
 

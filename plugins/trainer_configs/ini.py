@@ -67,9 +67,10 @@ def write_ini(config: Config) -> str:
 def _settings_name(name: str, keys: Collection[str]) -> str | None:
     # A section that is a layer, or NNTrainer's kind of block, keeps such a name.
     is_params = name == "params" and "type" not in keys
+    is_search = name == "search" and all("." in key for key in keys)
     group, dot, _ = name.partition(".")
     is_layer = group != "callbacks" and {"type", "backbone"} & set(keys)
-    if is_params or (dot and group in Config.groups and not is_layer):
+    if is_params or is_search or (dot and group in Config.groups and not is_layer):
         return name
     return _SETTINGS_NAMES.get(name)
 

@@ -1,0 +1,1 @@
+"""`trainer tune`: what it searches, its trials, its study and its result."""
