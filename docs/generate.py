@@ -18,6 +18,7 @@ from trainer_commands import reference
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Written by docs/generate.py. Change the declarations, and run `make docs`. -->"
 
+FORMATS = "config", "weight", "prediction", "page", "export"
 #: Each page's title, and the kinds of component on it.
 PAGES = {
     "model.md": ("The `[model]` section", ["section", "extension", "metric"]),
@@ -27,7 +28,7 @@ PAGES = {
     "data.md": ("Data sets, column types and transforms", ["data set", "column type", "transform"]),
     "formats.md": (
         "File formats",
-        ["config format", "weight format", "export format", "translation"],
+        [*(f"{kind} format" for kind in FORMATS), "translation"],
     ),
     "commands.md": ("Commands", ["command"]),
 }

@@ -30,7 +30,7 @@ class MLflow(Logger):
     def on_start(self, run: Run) -> None:
         require_extra("mlflow", "mlflow")
         if run.leads:
-            name = self.run_name or (run.folder and run.folder.absolute().name)
+            name = self.run_name or (run.folder.absolute().name if run.folder else None)
             config, earlier = run.model.blueprint.config, run.state.get(self.name)
             self._record = mlflow_record.Record(self.experiment, name, config, earlier)
             run.state[self.name] = self._record.run_id

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import model_validator
@@ -149,11 +150,12 @@ class TextInput(PureLayer, InputLayer):
         return 0
 
 
+@dataclass(frozen=True, repr=False)
 class Fetched:
     """A tokenizer's JSON, which is too long to be shown as a key's value."""
 
-    def __init__(self, stored: str) -> None:
-        self.stored, self.pad_id = stored, json.loads(stored)["padding"]["pad_id"]
+    stored: str
+    pad_id: int
 
     def __repr__(self) -> str:
         return "true"
@@ -195,4 +197,5 @@ def _with_tokenizer(node: Node, graph: Graph, context: Context) -> Node:
         stored = context.keep(f"{names[0]}/{TOKENIZER_FILE}", fetch)
     except ConfigError as error:
         raise ConfigError(error.problems[0].message, key, owner.origin) from None
-    return node.with_properties(tokenizer=names[0], fetched=Fetched(stored))
+    fetched = Fetched(stored, json.loads(stored)["padding"]["pad_id"])
+    return node.with_properties(tokenizer=names[0], fetched=fetched)

@@ -23,6 +23,7 @@ from trainer.api import (
 )
 from trainer_tuning.printing import aligned, number, say
 from trainer_tuning.search.metric import higher_is_better
+from trainer_tuning.training import files_of
 
 _UNSET = "-"
 
@@ -36,11 +37,11 @@ class _Run:
             # A kill may have cut the last line short.
             *lines, _ = (folder / "metrics.jsonl").read_bytes().split(b"\n")
             self.history: list[Mapping[str, float]] = list(map(json.loads, lines))
-            self.held_back = json.loads((folder / "preprocessing.json").read_bytes())[
-                "validation_rows"
-            ]
+            rows = json.loads((folder / "preprocessing.json").read_bytes())["validation_rows"]
         except (OSError, ValueError, KeyError) as error:
             raise DataError(f"{folder} is damaged: {error}") from None
+        data_sets = blueprint.settings.data_sets
+        self.held_back = rows, files_of(data_sets.get("valid_set") or data_sets.get("train_set"))
         config = blueprint.config
         self.sections = {**config.layers, **config.settings}
         self.keys = {
@@ -92,12 +93,9 @@ def compare(folders: Sequence[Path], output: Path, registry: Registry) -> None:
     page = registry.for_file(PageFormat, output)()
     runs = {name: _Run(folder, registry) for name, folder in _named(folders).items()}
     if len({str(run.held_back) for run in runs.values()}) > 1:
-        warn("the runs held back different rows, so their figures differ by chance as well.")
-    header, keys, figures = (
-        ["", *runs],
-        [*_differing_keys([*runs.values()])],
-        [*_figures([*runs.values()])],
-    )
+        warn("the runs validated on different rows, so their figures differ by chance as well.")
+    header, in_order = ["", *runs], list(runs.values())
+    keys, figures = list(_differing_keys(in_order)), list(_figures(in_order))
     print(aligned([header, *keys, [""] * len(header), *figures] if keys else [header, *figures]))
     summary = f"{len(runs)} runs. " + (
         "Only keys that differ are listed." if keys else "No key differs."

@@ -12,7 +12,7 @@ import numpy as np
 
 from trainer.api import Blueprint, ConfigError, Model, PredictionFormat, Registry
 from trainer_tuning.printing import aligned, number, say
-from trainer_tuning.training import Trainer
+from trainer_tuning.training import Trainer, files_of
 
 Figures = Mapping[str, float]
 
@@ -20,6 +20,7 @@ Figures = Mapping[str, float]
 def cross_validate(given: Blueprint, args: Namespace) -> None:
     blueprint, trainer = given.with_overrides({}), Trainer(args.weights, args.partial, sets_kept=1)
     predictions = args.output and _Predictions(args.output, blueprint)
+    trainer.try_out(blueprint, args.folds)
     folds = []
     for index in range(args.folds):
         model = trainer.trained(blueprint, fold=(index, args.folds))
@@ -31,11 +32,8 @@ def cross_validate(given: Blueprint, args: Namespace) -> None:
     mean = {name: statistics.fmean(figures[name] for figures in folds) for name in names}
     std = {name: float(np.std([figures[name] for figures in folds], ddof=1)) for name in names}
     if args.json:
-        print(
-            json.dumps(
-                {"folds": [*map(_finite, folds)], "mean": _finite(mean), "std": _finite(std)}
-            )
-        )
+        result = {"folds": list(map(_finite, folds)), "mean": _finite(mean), "std": _finite(std)}
+        print(json.dumps(result))
     else:
         print(aligned(_rows(folds, mean, std)))
     if predictions:
@@ -53,7 +51,7 @@ class _Predictions:
         registry: Registry = blueprint.registry
         self._path, self._format = path, registry.for_file(PredictionFormat, path)()
         for data_set in blueprint.settings.data_sets.values():
-            if path.resolve() in (v.resolve() for _, v in data_set if isinstance(v, Path)):
+            if path.resolve() in files_of(data_set):
                 raise ConfigError(f"{path} is the config's data. Choose another --output.")
         self._rows: list[Any] = []
         self._outputs: list[Mapping[str, Any]] = []
@@ -70,11 +68,8 @@ class _Predictions:
 
     def write(self, model: Model) -> None:
         """In the order of the data, unless the folds number its samples differently."""
-        rows, outputs, keys = (
-            np.concatenate(self._rows),
-            _joined(self._outputs),
-            _joined(self._keys),
-        )
+        rows = np.concatenate(self._rows)
+        outputs, keys = _joined(self._outputs), _joined(self._keys)
         if all(len(column) == len(rows) for column in keys.values()):
             order = rows.argsort(kind="stable")
             outputs, keys = ({n: x[order] for n, x in side.items()} for side in (outputs, keys))

@@ -4,19 +4,23 @@ import json
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from trainer.api import (
     Blueprint,
     Callback,
+    ConfigError,
     DataRequest,
     DataSet,
     Model,
     Samples,
     Stream,
+    TrainerError,
+    open_blueprint,
     open_model,
+    warn,
 )
 
 
@@ -35,10 +39,35 @@ class Trainer:
         out: Path | None = None,
     ) -> Model:
         with self._warning_once():
-            model = open_model(blueprint, self._weights, partial=self._partial)
+            model = self._opened(blueprint, fold)
             # A report is drawn through what the samples know of the model that they were read for.
             model.data.read = model.data.read if out else self._read
             model.fit(out=out, quiet=True, fold=fold, callbacks=callbacks)
+        return model
+
+    def try_out(self, blueprint: Blueprint, folds: int | None) -> None:
+        """Raises what is wrong with the data or the weights, before any time is spent."""
+        fold = (folds - 1, folds) if folds else None  # The last is the smallest.
+        with self._warning_once():
+            model = self._opened(blueprint, fold)
+            model.data.read = self._read
+            model.data.for_training(fold=fold)
+            if folds:
+                _warn_of_seen_rows(blueprint, self._weights)
+
+    def _opened(self, blueprint: Blueprint, fold: tuple[int, int] | None) -> Model:
+        model = open_model(blueprint, self._weights, partial=self._partial)
+        if fold and model.data.learnt and blueprint.awaits_data:
+            # To take weights, it has had to be shaped, and has looked at all rows for that.
+            shaping = Model(blueprint)
+            shaping.data.read = self._read
+            shaping.data.for_training(fold=fold)
+            model = open_model(shaping.blueprint, self._weights, partial=self._partial)
+        if fold and model.data.learnt:
+            raise ConfigError(
+                f"{self._weights} brings its own preprocessing, and a fold must learn that anew. "
+                "Add --partial, which takes the weights alone."
+            )
         return model
 
     def _read(self, data_set: DataSet, request: DataRequest) -> Samples | Stream:
@@ -66,6 +95,22 @@ class Trainer:
             yield
         finally:
             warnings.showwarning = show
+
+
+def files_of(data_set: DataSet | None) -> set[Path]:
+    return {value.resolve() for _, value in data_set or () if isinstance(value, Path)}
+
+
+def _warn_of_seen_rows(blueprint: Blueprint, weights: Path | None) -> None:
+    sections = [each for each in blueprint.config.layers.values() if "weights" in each.values]
+    sources = [s.origin.locate("weights").folder / str(s.values["weights"]) for s in sections]
+    own = files_of(blueprint.settings.data_sets.get("train_set"))
+    for source in filter(None, [weights, *sources]):
+        folder, data_sets = source if source.is_dir() else source.parent, {}
+        with suppress(TrainerError):  # It is no run folder.
+            data_sets = dict(open_blueprint(folder, blueprint.registry).settings.data_sets)
+        if own & files_of(data_sets.get("train_set")):
+            warn(f"{source} was trained on these rows, so the folds' figures are too good.")
 
 
 def _key(data_set: DataSet, request: DataRequest) -> str:

@@ -84,3 +84,16 @@ def test_the_data_is_not_replaced(config, run):
     before = Path(config()).with_name("rows.csv").read_text()
     assert "config's data" in run("cross-validate", "m.ini", "--output=rows.csv", status=2).err
     assert Path("rows.csv").read_text() == before
+
+
+@pytest.mark.parametrize("keys", [{"fold": 0}, {"fold": (2, 2)}, {"callbacks": [Callback]}])
+def test_fit_refuses_what_is_no_fold_and_no_callback(config, keys):
+    with pytest.raises(trainer.ConfigError, match=next(iter(keys))):
+        trainer.load(config()).fit(**keys)
+
+
+def test_weights_that_have_seen_the_rows_are_named(config, run):
+    run("train", config(), "--out", "seen")
+    words = "cross-validate", "m.ini", "--folds=2", "--weights=seen"
+    assert "--partial" in run(*words, status=2).err
+    assert "seen was trained on these rows" in run(*words, "--partial").err

@@ -17,10 +17,10 @@ from trainer.origin import Location, Origin
 
 
 def apply_overrides(
-    config: Config, overrides: Mapping[str, Any], diagnostics: Diagnostics
+    config: Config, values: Mapping[str, Any], diagnostics: Diagnostics, folder: Path | None = None
 ) -> Config:
-    for target, value in overrides.items():
-        location = Location(f"--set {target}", folder=Path.cwd())
+    for target, value in values.items():
+        location = Location(f"--set {target}", folder=folder or Path.cwd())
         path = normal_name(target)
         sections = _addressable_sections(config, path, location)
         matches = [name for name in sections if path.startswith(f"{name}.") and path != f"{name}."]

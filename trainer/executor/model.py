@@ -191,8 +191,10 @@ class Model:
 
     @contextmanager
     def _calling(self, callbacks: Sequence[Callback]) -> Iterator[None]:
-        own = self.blueprint
-        for kind in map(type, callbacks):
+        own, is_list = self.blueprint, isinstance(callbacks, Sequence)
+        if not (is_list and all(isinstance(each, Callback) for each in callbacks)):
+            raise ConfigError("callbacks takes a list of instances of trainer.api.Callback.")
+        for kind in (type(each) for each in callbacks):
             kind.name = getattr(kind, "name", kind.__name__.lower())
         if callbacks:
             settings = replace(own.settings, callbacks=[*own.settings.callbacks, *callbacks])

@@ -131,9 +131,10 @@ class Blueprint:
         return make_blueprint(self.config, self.registry, Diagnostics(), None, self.kept, fitted)
 
     def with_overrides(self, overrides: Mapping[str, Any]) -> "Blueprint":
-        """The model with these values by `"section.key"`, before any data, without `[search]`."""
-        config = (self.written or self.config).without("search")
-        return make_blueprint(config, self.registry, Diagnostics(), overrides, self.kept)
+        """As if its file had these values by `"section.key"`, and no `[search]`."""
+        config, diagnostics = (self.written or self.config).without("search"), Diagnostics()
+        config = apply_overrides(config, overrides, diagnostics, config.location.folder)
+        return make_blueprint(config, self.registry, diagnostics, None, self.kept)
 
     def with_graph(self, graph: Graph) -> "Blueprint":
         """A variant. Its ports keep their names, even where their nodes were optimized away."""

@@ -140,8 +140,8 @@ def curves(label: str, series: Mapping[str, Sequence[Point]], kept_epoch: int | 
 
 
 def of_plot(given: Plot) -> str:
-    """Its lines and then its dots have the CSS classes from `line0`."""
-    groups = [*given.lines.values(), *given.dots.values()]
+    """Its dots and then its lines have the CSS classes from `line0`."""
+    groups = [*given.dots.values(), *given.lines.values()]
     xs, ys = zip(*(point for group in groups for point in group), strict=True)
     if given.places or given.logarithmic:
         x = _Axis.of_choices(given.places) if given.places else _Axis.logarithmic_over(xs)
@@ -150,7 +150,7 @@ def of_plot(given: Plot) -> str:
         x = _Axis.of_epochs(int(min(xs)), int(max(xs))) if are_whole else _Axis.around(xs)
     plot = _Plot(given.title, 250, x, _Axis.of_values(ys), given.x_title)
     for index, points in reversed(list(enumerate(groups))):
-        colour, is_line = f"line{index % COLOURS}", index < len(given.lines)
+        colour, is_line = f"line{index % COLOURS}", index >= len(given.dots)
         if is_line and points:
             plot.line(colour, *((plot.x(x), plot.y(y)) for x, y in [*points, points[-1]]))
         for point in () if is_line else points:

@@ -2,11 +2,14 @@
 
 import re
 
-from trainer.api import Blueprint, ConfigError, Diagnostics, Extension, normal_name
-from trainer_tuning.search.space import parse, refusal, written
+from trainer.api import Blueprint, ConfigError, Diagnostics, Extension
+from trainer_tuning.search.space import keys_set_by, parse, refusal, written
 
 #: Trials can be compared only on the same validation rows, and the test set is for afterwards.
-_FIXED = re.compile(r"(valid_set|test_set|search)\..*|train_set\.(validation_split|group|time)")
+_FIXED = re.compile(
+    r"(valid_set|test_set|search)\..*|train_set\.(validation_split|group|time|series|label|weight"
+    r"|missing|forecast|horizon|season|skip_lines|keep_lines|rename_classes)"
+)
 #: These speak of the key or the value itself, whatever the other keys are.
 _IS_ITSELF_WRONG = re.compile(
     r"[\w.]+ = .*: |unknown |there is no section|.* does not use the param"
@@ -30,8 +33,8 @@ class CheckSearch(Extension):
 
 
 def _doubts(path: str, value: object, blueprint: Blueprint) -> list[str]:
-    if _FIXED.fullmatch(normal_name(path)):
-        raise ConfigError("it would change the rows that trials are scored on.")
+    if any(map(_FIXED.fullmatch, keys_set_by(path, blueprint))):
+        raise ConfigError("it would change what trials are scored on.")
     examples = parse(path, value, blueprint).examples
     refused = {each: why for each in examples if (why := refusal(blueprint, {path: each}))}
     is_alone = len(written(blueprint).section("search").values) == 1

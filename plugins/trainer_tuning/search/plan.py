@@ -1,14 +1,17 @@
 """What a search is: its config, its space, and how a trial is scored."""
 
+import hashlib
 import json
 import zlib
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from trainer.api import Blueprint, ConfigError, as_text
 from trainer_tuning.search import defaults, metric
-from trainer_tuning.search.space import Space, own_value, parse, written
+from trainer_tuning.search.space import Space, keys_set_by, own_value, parse, written
+from trainer_tuning.training import Trainer
 
 _USUAL_TRIALS, _USUAL_SPLIT = 30, 0.2
 #: With another value of these, a loss is another thing.
@@ -24,6 +27,8 @@ class Plan:
             raise ConfigError("the config has no [train_set].")
         self.args, self.figure = args, args.metric.lower().removeprefix("valid_")
         self.trials: int | None = args.trials or (None if args.timeout else _USUAL_TRIALS)
+        # With a [valid_set], each fold reads two sets.
+        self.trainer = Trainer(args.weights, args.partial, sets_kept=2 * (args.folds or 1))
         self.maximizes = metric.higher_is_better(self.figure, given.registry)
         self._adds_split = not (args.folds or _validates(given))
         fixed = {"train_set.validation_split": _USUAL_SPLIT} if self._adds_split else {}
@@ -34,11 +39,17 @@ class Plan:
         self.space = self.space or defaults.usual_space(self.blueprint)
         if not self.space:
             raise ConfigError("there is nothing to search. Give the config a [search] section.")
-        for path in self.space if self.figure.endswith("loss") else ():
-            if path.rpartition(".")[2] in _CHANGE_THE_LOSS:
-                raise ConfigError(
-                    f"{path} changes what the loss measures. Choose another --metric."
-                )
+        for path in self.space:
+            self._refuse_unlike_scores(path)
+
+    def _refuse_unlike_scores(self, path: str) -> None:
+        keys = keys_set_by(path, self.blueprint)
+        changes_loss = any(key.rpartition(".")[2] in _CHANGE_THE_LOSS for key in keys)
+        if changes_loss and self.figure.endswith("loss"):
+            raise ConfigError(f"{path} changes what the loss measures. Choose another --metric.")
+        is_split = self.args.folds or "valid_set" not in self.blueprint.settings.data_sets
+        if is_split and "train_set.path" in keys:
+            raise ConfigError(f"{path} changes the rows that score a trial. Use a [valid_set].")
 
     @property
     def own_values(self) -> dict[str, Any] | None:
@@ -63,7 +74,8 @@ class Plan:
             "[search]": json.dumps({path: str(each) for path, each in self.space.items()}),
             "--metric": self.figure,
             "--folds": str(self.args.folds),
-            "--weights": str(self.args.weights and self.args.weights.name),
+            "--weights": _checksum(self.args.weights),
+            "--partial": str(self.args.partial),
         }
 
     @property
@@ -77,6 +89,13 @@ class Plan:
         yield from (f"  {path} = {each}" for path, each in self.space.items())
         if self._adds_split:
             yield f"The config validates on nothing, so it gets validation_split = {_USUAL_SPLIT}."
+
+
+def _checksum(weights: Path | None) -> str:
+    if not (weights and weights.exists()):
+        return ""
+    with (weights / "weights.safetensors" if weights.is_dir() else weights).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _validates(blueprint: Blueprint) -> bool:

@@ -39,6 +39,7 @@ def tune(blueprint: Blueprint, args: Namespace) -> None:
     plan, out = Plan(blueprint, args), args.out
     deadline = time.time() + (args.timeout or math.inf)
     page_format = blueprint.registry.for_file(PageFormat, out / _PAGE)()
+    plan.trainer.try_out(plan.blueprint, args.folds)
     with _claimed(out, joins=args.resume or bool(args.storage)), storage.opened(plan) as study:
         say("\n".join(plan.announcement()))
         _search(plan, study, deadline)
@@ -48,10 +49,11 @@ def tune(blueprint: Blueprint, args: Namespace) -> None:
         best = _best(study, trials)
         _train_best(plan, best)
     print(_outcome(plan, trials, best))
-    run = shlex.quote(str(out / _RUN))
-    say(
-        f"Wrote {out / _CONFIG}, its run {out / _RUN}, and {out / _PAGE}.\nNext: trainer eval {run}"
-    )
+    say(f"Wrote {out / _CONFIG}, its run {out / _RUN}, and {out / _PAGE}.")
+    if args.weights:
+        say(f"To train {out / _CONFIG} again, give it --weights {args.weights} too.")
+    data = "" if "test_set" in blueprint.settings.data_sets else " NEW_DATA"
+    say(f"Next: trainer eval {shlex.quote(str(out / _RUN))}{data}")
 
 
 @contextmanager
@@ -109,12 +111,8 @@ def _train_best(plan: Plan, best: FrozenTrial) -> None:
     config, run, scratch = (args.out / name for name in (_CONFIG, _RUN, _SCRATCH))
     blueprint = plan.blueprint.with_overrides(best.user_attrs["values"])
     text = write_config(written(blueprint), config, registry)
-    if (
-        run.exists()
-        and config.exists()
-        and not scratch.exists()
-        and config.read_text("utf-8") == text
-    ):
+    is_whole = run.exists() and config.exists() and not scratch.exists()
+    if is_whole and config.read_text("utf-8") == text:
         return
     say(f"Training the best config, that of trial {best.number}.")
     shutil.rmtree(scratch, ignore_errors=True)

@@ -116,3 +116,16 @@ def _same(one: str, other: str) -> bool:
     with suppress(ValueError):
         return float(one) == float(other)
     return normal_name(one) == normal_name(other)
+
+
+def keys_set_by(path: str, blueprint: Blueprint) -> list[str]:
+    """Itself and, for a param, the keys that use it."""
+    config, path = written(blueprint), normal_name(path)
+    use = re.compile(rf"\$\{{[^}}]*\b{re.escape(path.removeprefix('params.'))}\b", re.I)
+    users = (
+        f"{name}.{key}"
+        for name, section in (*config.settings.items(), *config.layers.items())
+        for key, value in section.values.items()
+        if use.search(as_text(value))
+    )
+    return [path, *users] if path.startswith("params.") else [path]

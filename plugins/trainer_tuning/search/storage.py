@@ -5,6 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import optuna
 import sqlalchemy
@@ -58,14 +59,13 @@ def running(study: optuna.Study) -> list[FrozenTrial]:
 
 
 def _storage(args: Namespace) -> optuna.storages.RDBStorage:
-    if not args.storage:
+    keys: dict[str, Any]
+    if args.storage:
+        url = args.storage
+        keys = {"heartbeat_interval": _HEARTBEAT_SECONDS, "grace_period": _GRACE_SECONDS}
+    else:
         file = sqlalchemy.URL.create("sqlite", database=str(Path(args.out, FILE).absolute()))
         url, keys = file.render_as_string(), {"engine_kwargs": {"connect_args": {"timeout": 60}}}
-    else:
-        url, keys = (
-            args.storage,
-            {"heartbeat_interval": _HEARTBEAT_SECONDS, "grace_period": _GRACE_SECONDS},
-        )
     try:
         try:
             return optuna.storages.RDBStorage(url, **keys)

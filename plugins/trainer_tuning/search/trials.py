@@ -16,7 +16,6 @@ from trainer_tuning.printing import number, say
 from trainer_tuning.search import storage
 from trainer_tuning.search.plan import Plan
 from trainer_tuning.search.space import Choices, Range
-from trainer_tuning.training import Trainer
 
 _RANDOM_TRIALS = 8
 #: So many digits of a value are enough, and keep the best config readable.
@@ -33,9 +32,7 @@ class _Unmeasured(ConfigError):
 
 class Worker:
     def __init__(self, plan: Plan, study: optuna.Study) -> None:
-        self._plan, self._study, args = plan, study, plan.args
-        # With a [valid_set], each fold reads two sets.
-        self.trainer = Trainer(args.weights, args.partial, sets_kept=2 * (args.folds or 1))
+        self._plan, self._study = plan, study
 
     def work(self, deadline: float) -> None:
         """Until that time, or until the study has its trials, counting those that are running."""
@@ -91,11 +88,11 @@ class Worker:
 
         if not folds:
             watch = _Watch(figure=figure, report=report)
-            self.trainer.trained(blueprint, [watch])
+            self._plan.trainer.trained(blueprint, [watch])
             return _finite(watch.result())
         scores = []
         for index in range(folds):
-            figures = held_out_figures(self.trainer.trained(blueprint, fold=(index, folds)))
+            figures = held_out_figures(self._plan.trainer.trained(blueprint, fold=(index, folds)))
             _require(figure, [name for name in figures if "baseline" not in name])
             scores.append(_finite(figures[figure]))
             if index + 1 < folds and report(index, statistics.fmean(scores)):

@@ -12,7 +12,8 @@ import pytest
         ("params.width = 2 .. 9 step 4", "steps must lead"),
         ("hidden.activation = relu | gleu", "gleu"),
         ("params.width = 4", "expected LOW .. HIGH"),
-        ("train_set.validation_split = 0.1 .. 0.5", "rows that trials are scored on"),
+        ("train_set.validation_split = 0.1 .. 0.5", "what trials are scored on"),
+        ("train_set.missing = mean | drop", "what trials are scored on"),
     ],
 )
 def test_a_mistake_has_its_line(config, run, line, message):

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -86,3 +87,20 @@ def test_a_second_worker_finds_the_study_in_the_storage(config, run):
     run(*words, "--out=one", "--trials=2")
     assert run(*words, "--out=two", "--trials=3").err.count("\ntrial ") == 1
     assert len(outcomes(".")) == 3
+
+
+def test_a_searched_path_starts_from_the_configs_folder(config, run, monkeypatch):
+    shutil.copy("rows.csv", "copy.csv")
+    search = "[search]\ntrain_set.path = rows.csv | copy.csv\n"
+    assert "Use a [valid_set]" in run("tune", config(search), "--out=t", status=2).err
+    config(search + "[valid_set]\ntype = csv\npath = rows.csv")
+    Path("m.ini").write_text(Path("m.ini").read_text().replace("validation_split = 0.25", ""))
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert "2 complete" in run("tune", "../m.ini", "--out=t", "--trials=2").out
+
+
+def test_a_mistake_in_the_data_costs_no_trial(config, run):
+    config(SEARCH, keys="group = nothing")
+    assert 'no column "nothing"' in run("tune", "m.ini", "--out=t", status=2).err
+    assert not Path("t").exists()

@@ -43,8 +43,8 @@ class Data:
         self.charts: Callable[[Callable[[Samples], Any]], Iterable[Chart]] | None = None
         #: The rows that the last `fit` left out as its `fold`, and their `Samples.row_keys`.
         self.held_out: tuple[Feed, Mapping[str, Array]] | None = None
-        #: Reads each data set. Another function may keep the samples for the next model.
-        self.read: Callable[[DataSet, DataRequest[Blueprint]], Samples | Stream] = _read_anew
+        #: Reads a data set for a `DataRequest`. Another may keep the samples for the next model.
+        self.read: Callable[..., Samples | Stream] = lambda data_set, asked: data_set.read(asked)
 
     @property
     def labelled_outputs(self) -> list[Port]:
@@ -107,10 +107,9 @@ class Data:
     ) -> tuple[Feed, Feed | None]:
         """The same, for the arguments of `fit`."""
         from_config = x is None and y is None and weights is None
-        if fold and not (from_config and self.learnt is None and 0 <= fold[0] < fold[1] > 1):
-            raise ConfigError(
-                "fold is (index, count), of the config's data, for a model that has seen none."
-            )
+        is_fold = isinstance(fold, tuple) and fold[0] in range(fold[1]) and fold[1] > 1
+        if fold is not None and not (is_fold and from_config and self.learnt is None):
+            raise ConfigError("fold is (index, count), for a model that has seen none of its data.")
         if from_config:
             return self.for_training(fold=fold)
         x, y = _unpaired(x, y)
@@ -290,10 +289,6 @@ class Data:
             yield
         except DataError as error:
             raise DataError(str(Problem(str(error), self._origin(section)))) from error
-
-
-def _read_anew(data_set: DataSet, request: DataRequest[Blueprint]) -> Samples | Stream:
-    return data_set.read(request)
 
 
 def _held_out(samples: Samples, feed: Feed, used: Array) -> tuple[Feed, Mapping[str, Array]]:
