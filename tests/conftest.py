@@ -93,3 +93,15 @@ def cli(capsys, tmp_path, monkeypatch):
         return SimpleNamespace(status=status, **capsys.readouterr()._asdict())
 
     return run
+
+
+@pytest.fixture
+def run(cli):
+    """The same, for a command that must end with that status."""
+
+    def run(*words, status=0):
+        result = cli(*words)
+        assert result.status == status, result.err
+        return result
+
+    return run

@@ -27,13 +27,3 @@ def notes():
     )
     frame.to_csv("notes.csv", index=False)
     return frame
-
-
-@pytest.fixture
-def run(cli):
-    def run(*words, status=0):
-        result = cli(*words)
-        assert result.status == status, result.err
-        return result
-
-    return run

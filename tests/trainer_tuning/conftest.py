@@ -53,13 +53,3 @@ def config(rows):
         return "m.ini"
 
     return write
-
-
-@pytest.fixture
-def run(cli):
-    def run(*words, status=0):
-        result = cli(*words)
-        assert result.status == status, result.err
-        return result
-
-    return run
