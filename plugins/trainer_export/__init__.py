@@ -4,7 +4,9 @@ from trainer.api import Component, hookimpl
 from trainer_export.common.realizers import DropTrainingLayers, FoldBatchNorm, MergeLora
 from trainer_export.onnx import components as onnx_components
 from trainer_export.python import components as python_components
+from trainer_export.rounding import components as rounding_components
 from trainer_export.safetensors.components import SafetensorsExport, SafetensorsWeights
+from trainer_export.tflite import components as tflite_components
 from trainer_export.verify.command import Verify
 
 
@@ -12,8 +14,10 @@ from trainer_export.verify.command import Verify
 def trainer_components() -> list[type[Component]]:
     return [
         *onnx_components.ALL,
+        *tflite_components.ALL,
         *python_components.ALL,
         *(SafetensorsExport, SafetensorsWeights),
         *(DropTrainingLayers, MergeLora, FoldBatchNorm),
+        *rounding_components.ALL,
         Verify,
     ]

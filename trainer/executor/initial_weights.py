@@ -70,8 +70,9 @@ def _assign_all(model: Model, loaded: Mapping[str, Tensor], source: Path, *, par
 
 
 def _new_additions(node: Node, key: str, stored: Mapping[str, Tensor]) -> list[str]:
-    """Those of reparametrizations that the stored layer did not have."""
-    return [name for name in node.added_weights if f"{key}.{name}" not in stored]
+    """Those of reparametrizations, and optional ones, that the stored layer did not have."""
+    optional = node.weight_shapes if node.layer.weights_are_optional else node.added_weights
+    return [name for name in optional if f"{key}.{name}" not in stored]
 
 
 def _resizing(model: Model, source: Path) -> list[str]:

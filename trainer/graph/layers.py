@@ -61,6 +61,8 @@ class Layer(Component):
     input_count: ClassVar[tuple[int, int | None]] = (1, 1)
     #: In inference mode it is deterministic and per sample, whatever it is in training.
     pure_in_inference: ClassVar[bool] = False
+    #: Weights that a model starts from may lack this layer's, which then stay as they were built.
+    weights_are_optional: ClassVar[bool] = False
 
     @property
     def deterministic(self) -> bool:

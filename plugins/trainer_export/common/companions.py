@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 from trainer.api import Model, write_atomically
-from trainer_export.common.samples import input_ports
 
 
 def write_beside(model: Model, path: Path) -> None:
@@ -16,7 +15,8 @@ def write_beside(model: Model, path: Path) -> None:
 
 def _files_beside(model: Model, path: Path) -> dict[Path, str]:
     """`NAME.tokenizer.json`, or `NAME.INPUT.tokenizer.json` and `NAME.COLUMN...` for several."""
-    inputs = [port.name for port in input_ports(model) if port.reads or port.raw]
+    ports = model.blueprint.for_prediction.inputs
+    inputs = [port.name for port in ports if port.reads or port.raw]
     columns = [c for c in (model.data.table_columns() if inputs else ()) if c.input in inputs]
     owners = [column for column in columns if column.companions]
     for marks in ([""] * len(owners), [c.input for c in owners], [c.name for c in owners]):

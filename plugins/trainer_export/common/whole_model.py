@@ -9,6 +9,8 @@ from trainer.api import ExportFormat, Field
 if TYPE_CHECKING:
     from trainer.api import Model
 
+INT8_HELP = "Quantize to 8 bits, calibrated on the model's data."
+
 
 class WholeModel(ExportFormat):
     layout: Literal["NCHW", "NHWC"] | None = Field(

@@ -17,12 +17,15 @@ from numpy.typing import ArrayLike
 Shape = tuple[int | None, ...]
 
 OPSET = 18
+#: The key of a node's `meta` that has the name of its layer.
+LAYER = "layer"
 _VIEWS = {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 _ALONG_ONE_AXIS = {"Softmax", "LogSoftmax", "LayerNormalization", "Concat", "Split"}
 _ELEMENTWISE = {
     *("Add", "Sub", "Mul", "Div", "Pow", "Neg", "Abs", "Sqrt", "Exp", "Log", "Erf", "Clip"),
     *("Sin", "Cos", "Tan", "Tanh", "Sigmoid", "Relu", "LeakyRelu", "Elu", "Selu", "Softplus"),
     *("Mish", "Cast", "Greater", "Less", "Where", "And", "Not"),
+    *("QuantizeLinear", "DequantizeLinear"),
 }
 
 
@@ -31,6 +34,8 @@ class Builder:
         self.main = self.graph = ir.Graph([], [], nodes=[], opset_imports={"": OPSET}, name="model")
         #: The layer that new nodes belong to.
         self.layer = ""
+        #: Whether a loop is written as its body, once for each step.
+        self.unrolls_loops = False
         #: Each constant, with the name that it would like.
         self.constants: dict[ir.Value, str] = {}
         self._small: dict[object, ir.Value] = {}
@@ -138,7 +143,9 @@ class Builder:
         outputs: Sequence[ir.Value],
     ) -> Sequence[ir.Value]:
         name = f"{self.layer}/{op_type}"
-        self.graph.append(ir.node(op_type, inputs, attributes, outputs=outputs, name=name))
+        node = ir.node(op_type, inputs, attributes, outputs=outputs, name=name)
+        node.meta[LAYER] = self.layer
+        self.graph.append(node)
         return outputs
 
     def _is_fixed_matrix(self, value: ir.Value) -> bool:

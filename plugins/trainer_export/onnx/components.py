@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING
 
 from trainer.api import Field, Node, lazy_module, require_extra
 from trainer_export.common.translations import OwnTranslation
-from trainer_export.common.whole_model import WholeModel
+from trainer_export.common.whole_model import INT8_HELP, WholeModel
 
 if TYPE_CHECKING:
     from trainer.api import Model
     from trainer_export.onnx import writer
     from trainer_export.onnx.target import Result, Target
-    from trainer_export.onnx.translations import containers, recurrent
+    from trainer_export.onnx.translations import containers, recurrent, rounding
 else:
     containers = lazy_module("trainer_export.onnx.translations.containers")
     recurrent = lazy_module("trainer_export.onnx.translations.recurrent")
+    rounding = lazy_module("trainer_export.onnx.translations.rounding")
     writer = lazy_module("trainer_export.onnx.writer")
 
 
@@ -25,7 +26,7 @@ class Onnx(WholeModel):
 
     name = "onnx"
 
-    int8: bool = Field(False, description="Quantize to 8 bits, calibrated on the model's data.")
+    int8: bool = Field(False, description=INT8_HELP)
     raw: bool = Field(False, description="Take a table's columns as they are, each by its name.")
 
     def write(self, model: Model, path: Path) -> None:
@@ -72,4 +73,13 @@ class Lstm(Rnn):
     name = "onnx.lstm"
 
 
-ALL = (Onnx, Distribute, Loop, Rnn, Gru, Lstm)
+class Rounding(OwnTranslation):
+    """`QuantizeLinear` and `DequantizeLinear`."""
+
+    name = "onnx.int8_rounding"
+
+    def translate(self, node: Node, target: Target) -> Result:
+        return rounding.add_rounding(target)
+
+
+ALL = (Onnx, Distribute, Loop, Rnn, Gru, Lstm, Rounding)

@@ -34,7 +34,7 @@ class Fragment:
         return _copy(builder, self.nodes, self.outputs, values)
 
 
-def trace(parts: Sequence[Part]) -> dict[Part, Fragment]:
+def trace(parts: Sequence[Part], title: str) -> dict[Part, Fragment]:
     """Raises a `ConfigError` that names the first part that can't be traced."""
     kinds: dict[object, list[Part]] = {}
     stand_in: dict[Part, Part] = {}
@@ -43,7 +43,7 @@ def trace(parts: Sequence[Part]) -> dict[Part, Fragment]:
         stand_in[part] = next((other for other in similar[:1] if _can_stand_in(other, part)), part)
         similar.append(part)
     distinct = list(dict.fromkeys(stand_in.values()))
-    fragments = dict(zip(distinct, _trace_or_blame(distinct), strict=True))
+    fragments = dict(zip(distinct, _trace_or_blame(distinct, title), strict=True))
     return {part: fragments[other] for part, other in stand_in.items()}
 
 
@@ -57,15 +57,15 @@ def _can_stand_in(other: Part, part: Part) -> bool:
     return same_results(result, part.module(*part.examples()))
 
 
-def _trace_or_blame(parts: Sequence[Part]) -> list[Fragment]:
+def _trace_or_blame(parts: Sequence[Part], title: str) -> list[Fragment]:
     try:
         with quietly():
             return list(_trace_together(parts))
     except Exception as error:
         if len(parts) == 1:
-            raise parts[0].refusal("ONNX", error) from error
+            raise parts[0].refusal(title, error) from error
     half = len(parts) // 2
-    return _trace_or_blame(parts[:half]) + _trace_or_blame(parts[half:])
+    return _trace_or_blame(parts[:half], title) + _trace_or_blame(parts[half:], title)
 
 
 def _trace_together(parts: Sequence[Part]) -> Iterator[Fragment]:

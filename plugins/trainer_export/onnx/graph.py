@@ -6,20 +6,21 @@ from collections.abc import Mapping
 import onnx_ir as ir
 
 from trainer.api import Model, TensorSpec
+from trainer_export.common.metadata import TENSORS
 from trainer_export.common.names import Namespace
 from trainer_export.common.tracing import Part, edge_parts
 from trainer_export.onnx.fragments import trace
 from trainer_export.onnx.layers import LayerWriter, batch_of
-from trainer_export.onnx.runtime import TENSORS
 
 _IR_VERSION = 8  # The oldest that has our opset, for the sake of converters.
 
 
-def assemble(model: Model) -> ir.Model:
-    """`model` is a copy for export."""
+def assemble(model: Model, *, title: str = "ONNX", unroll_loops: bool = False) -> ir.Model:
+    """`model` is a copy for export. A refusal names the format as `title`."""
     blueprint, (inlets, outlets), traced = model.blueprint, edge_parts(model), _to_trace(model)
-    fragments = trace([*inlets, *traced.values(), *outlets])
+    fragments = trace([*inlets, *traced.values(), *outlets], title)
     layers = LayerWriter(model, {name: fragments[part] for name, part in traced.items()})
+    layers.builder.unrolls_loops = unroll_loops
     builder = layers.builder
 
     ports: dict[ir.Value, str] = {}

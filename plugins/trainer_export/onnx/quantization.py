@@ -2,24 +2,20 @@
 
 import io
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantFormat, quantize_static
 
-from trainer.api import DataError, Model, warn
-from trainer_export.common import samples
-from trainer_export.common.agreement import Agreement
-from trainer_export.common.limits import MIN_SNR
-from trainer_export.common.samples import Array, Batch
+from trainer_export.checks.samples import Array
 from trainer_export.common.tracing import quietly
-from trainer_export.onnx.runtime import Session
 
-_CALIBRATION_SAMPLES, _BATCH_SIZE = 512, 16
 # Other operators stay in floats. Ids and raw features pass through them, and need their precision.
 _OPERATORS = [
     *("Conv", "ConvTranspose", "Gemm", "MatMul", "Gather", "Add", "Relu"),
@@ -35,36 +31,46 @@ class _Reader:
         return next(self._batches, None)
 
 
-def calibration_batches(model: Model) -> list[Batch]:
-    batches = list(samples.real_batches(model, _CALIBRATION_SAMPLES, _BATCH_SIZE))
-    if not batches:
-        raise DataError(
-            "int8 is calibrated on the model's own data, and none could be read. Give the config "
-            "a [train_set], or point to its file with --set train_set.path=FILE."
-        )
-    return batches
-
-
 def quantize(file: onnx.ModelProto, calibration: Iterable[dict[str, Array]]) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as folder, quietly(), redirect_stdout(io.StringIO()):
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        onnx.save(file, source)
+        plain, learnt = _without_simulation(file)
+        onnx.save(plain, source)
         quantize_static(
             source,
             target,
             _Reader(calibration),
             quant_format=QuantFormat.QDQ,
             op_types_to_quantize=_OPERATORS,
-            nodes_to_exclude=list(_wide_sums(file.graph)),
+            nodes_to_exclude=list(_wide_sums(plain.graph)),
             per_channel=True,
             # With all 8 bits in the weights, sums overflow on x86 CPUs that lack VNNI.
             reduce_range=True,
+            extra_options={"TensorQuantOverrides": learnt} if learnt else None,
         )
         quantized = onnx.load(target)
     _shrink_recurrent_weights(quantized.graph)
     del quantized.graph.value_info[:]  # They can be inferred, and weigh much in a small file.
     onnx.checker.check_model(quantized)
     return quantized
+
+
+def _without_simulation(file: onnx.ModelProto) -> tuple[onnx.ModelProto, dict[str, Any]]:
+    """Takes out the roundings that training simulated, and gives the grids that it learnt."""
+    model, learnt = ir.from_proto(file), {}
+    graph = model.graph
+    for restorer in [node for node in graph if node.op_type == "DequantizeLinear"]:
+        integers, scale, zero = filter(None, restorer.inputs)
+        quantizer, result = integers.producer(), restorer.outputs[0]
+        source = quantizer and quantizer.inputs[0]
+        assert quantizer and source and scale.const_value and zero.const_value
+        if result.is_graph_output():
+            source.name = result.name
+        ir.convenience.replace_all_uses_with(result, source, replace_graph_outputs=True)
+        graph.remove([quantizer, restorer], safe=True)
+        grid = {"scale": scale.const_value.numpy(), "zero_point": zero.const_value.numpy()}
+        learnt[str(source.name)] = [grid]
+    return (ir.to_proto(model) if learnt else file), learnt
 
 
 def _wide_sums(graph: onnx.GraphProto) -> Iterator[str]:
@@ -102,20 +108,3 @@ def _recurrent_matrices(graph: onnx.GraphProto, *, in_loop: bool) -> Iterator[st
             yield from _recurrent_matrices(helper.get_node_attr_value(node, "body"), in_loop=True)
         elif in_loop and node.op_type in ("Conv", "ConvTranspose", "Gemm", "MatMul"):
             yield node.input[1]
-
-
-def check_noise(
-    names: Sequence[str], before: Session, after: Session, batches: Sequence[Batch]
-) -> None:
-    agreements = [Agreement() for _ in names]
-    for batch in batches:
-        for agreement, *pair in zip(
-            agreements, before.predict(batch), after.predict(batch), strict=True
-        ):
-            agreement.add(*pair)
-    for name, agreement in zip(names, agreements, strict=True):
-        if agreement.snr < MIN_SNR:
-            warn(
-                f'in int8, "{name}" has a signal-to-noise ratio of only {agreement.snr:.1f} dB. '
-                "trainer verify shows where the precision is lost."
-            )

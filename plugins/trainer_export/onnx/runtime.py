@@ -1,4 +1,4 @@
-"""Runs an ONNX file in onnxruntime, on the arrays of the model that it came from."""
+"""Runs an ONNX file in onnxruntime."""
 
 from collections.abc import Sequence
 
@@ -6,26 +6,23 @@ import onnx
 import onnxruntime
 
 from trainer.api import Blueprint, RunError
-from trainer_export.common.samples import Array, Batch, relayout
+from trainer_export.checks.samples import Array, Batch
+from trainer_export.checks.session import Session
 
-#: Keys of the file's metadata. The values of all but the layout are JSON.
-CLASSES, LAYOUT, DATA, TENSORS = "classes", "layout", "trainer.data", "trainer.tensors"
-#: Those that only a raw file has.
+#: Keys of the metadata that only a raw file has.
 COLUMNS, OUTPUTS = "trainer.columns", "trainer.outputs"
 
 _FATAL_ONLY = 4  # Errors are raised too, and need not be logged.
 
 
-class Session:
-    def __init__(self, file: onnx.ModelProto, model: Blueprint, exported: Blueprint) -> None:
-        """`exported` is the model as the file has it, perhaps in another layout."""
-        self._model, self._exported = model.for_prediction, exported
-        #: As the file names them.
-        self.outputs = [exported.array_name(port) for port in exported.outputs]
+class Runtime:
+    def __init__(self, file: onnx.ModelProto, *, for_timing: bool = False) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        # What is checked is the file, and not what one runtime makes of it on one processor.
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if for_timing:
+            options.intra_op_num_threads = 1
+        else:  # What is checked is the file, and not what one runtime makes of it on one processor.
+            options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._session = onnxruntime.InferenceSession(
                 file.SerializeToString(), options, providers=["CPUExecutionProvider"]
@@ -33,18 +30,27 @@ class Session:
         except Exception as error:  # Its errors have no base class of their own.
             raise RunError(f"onnxruntime cannot load the model: {error}") from error
 
-    def named(self, inputs: Batch) -> dict[str, Array]:
-        """The model's inputs, as the file takes them."""
-        ports = self._exported.inputs
-        arrays = relayout(inputs, self._model.inputs, ports)
-        return {port.name: array for port, array in zip(ports, arrays, strict=True)}
-
-    def run(self, inputs: Batch, tensors: Sequence[str]) -> list[Array]:
+    def run(self, inputs: dict[str, Array], tensors: Sequence[str] = ()) -> list[Array]:
+        """Without `tensors`, the outputs."""
         try:
-            return list(self._session.run(list(tensors), self.named(inputs)))
+            return list(self._session.run(list(tensors), inputs))
         except Exception as error:
             raise RunError(f"onnxruntime cannot run the model: {error}") from error
 
-    def predict(self, inputs: Batch) -> Batch:
-        """The outputs, in the model's own layout."""
-        return relayout(self.run(inputs, self.outputs), self._exported.outputs, self._model.outputs)
+
+class OnnxSession(Session):
+    def __init__(self, file: onnx.ModelProto, model: Blueprint, exported: Blueprint) -> None:
+        super().__init__(model, exported)
+        self._runtime = Runtime(file)
+
+    def run(self, inputs: Batch, tensors: Sequence[str]) -> list[Array]:
+        return self._runtime.run(self.named(inputs), tensors)
+
+
+def exposing(file: onnx.ModelProto, tensors: Sequence[str]) -> onnx.ModelProto:
+    """A copy with inner tensors as outputs, which is all that a runtime hands out."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(file)
+    known = {value.name for value in file.graph.output}
+    copy.graph.output.extend(onnx.ValueInfoProto(name=name) for name in set(tensors) - known)
+    return copy

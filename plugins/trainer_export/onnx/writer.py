@@ -1,6 +1,5 @@
 """Writes an ONNX file, once it has been checked and run."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,14 +7,17 @@ import onnx
 import onnx_ir as ir
 
 from trainer.api import Blueprint, ConfigError, Model, write_atomically
-from trainer_export.common import companions, samples
-from trainer_export.common.agreement import check_outputs
-from trainer_export.common.samples import Batch
-from trainer_export.onnx import accuracy, quantization, runtime
+from trainer_export.checks import accuracy, calibration, samples
+from trainer_export.checks.agreement import check_outputs
+from trainer_export.checks.samples import Batch
+from trainer_export.common import companions, metadata
+from trainer_export.onnx import quantization
 from trainer_export.onnx.graph import assemble
 from trainer_export.onnx.raw import encoding, rows
 from trainer_export.onnx.raw.session import RawSession
 from trainer_export.onnx.raw.table import RawTable
+from trainer_export.onnx.runtime import OnnxSession
+from trainer_export.rounding.layer import is_rounded
 
 _MOST_BYTES = onnx.checker.MAXIMUM_PROTOBUF
 _TABLE_ROWS = 64
@@ -23,20 +25,21 @@ _TABLE_ROWS = 64
 
 def write(model: Model, path: Path, layout: str, *, int8: bool, raw: bool) -> None:
     table = RawTable(model) if raw else None
-    calibration = quantization.calibration_batches(model) if int8 else []
+    batches = calibration.batches_of(model) if int8 else []
     inputs = samples.trial_inputs(model, _TABLE_ROWS) if raw else samples.trial_inputs(model)
     if 4 * model.blueprint.for_prediction.weight_count > _MOST_BYTES:
         raise ConfigError("the weights are past ONNX's limit of 2 GB for one file.")
     copy = model.for_export(tensor_format=layout)
     graph = assemble(copy)
-    graph.metadata_props.update(_metadata(model, layout))
+    graph.metadata_props.update(metadata.describe(model, layout))
     file = ir.to_proto(graph)
     onnx.checker.check_model(file)
 
-    session = runtime.Session(file, model.blueprint, copy.blueprint)
+    session = OnnxSession(file, model.blueprint, copy.blueprint)
+    rounds = is_rounded(model.blueprint)
     names = [port.name for port in model.blueprint.outputs]
     for batch in (inputs, [x[:1] for x in inputs]):
-        check_outputs(names, samples.predict(model, batch), session.predict(batch))
+        check_outputs(names, samples.predict(model, batch), session.predict(batch), rounds=rounds)
     final = file
     if table:
         trials = rows.trial_rows(table, inputs)
@@ -45,13 +48,14 @@ def write(model: Model, path: Path, layout: str, *, int8: bool, raw: bool) -> No
     if not int8:
         _write_with_companions(model, path, final)
         return
-    small = quantization.quantize(file, map(session.named, calibration))
-    small_session = runtime.Session(small, model.blueprint, copy.blueprint)
-    quantization.check_noise(names, session, small_session, calibration)
+    small = quantization.quantize(file, map(session.named, batches))
+    small_session = OnnxSession(small, model.blueprint, copy.blueprint)
+    calibration.check_noise(names, session, small_session, batches)
     if table:
         expected = [(trial, small_session.predict(rows.encoded(table, trial))) for trial in trials]
         small = _with_columns(small, table, copy.blueprint, expected)
-    figures = accuracy.describe_change(model, (final, session), (small, small_session))
+    before, after = (final.ByteSize(), session), (small.ByteSize(), small_session)
+    figures = accuracy.describe_change(model, before, after)
     _write_with_companions(model, path, small)
     print(figures)
 
@@ -71,12 +75,5 @@ def _with_columns(
     raw = encoding.with_columns(file, table, exported)
     session = RawSession(raw, table, exported)
     for trial, outputs in expected:
-        check_outputs(table.outputs, outputs, session.predict(trial))
+        check_outputs(table.outputs, outputs, session.predict(trial), rounds=is_rounded(exported))
     return raw
-
-
-def _metadata(model: Model, layout: str) -> dict[str, str]:
-    learnt = model.data.preprocessing()
-    found = {runtime.CLASSES: list(learnt.classes), runtime.DATA: learnt.fitted}
-    texts = {key: json.dumps(value, ensure_ascii=False) for key, value in found.items() if value}
-    return {runtime.LAYOUT: layout, **texts}

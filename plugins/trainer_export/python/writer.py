@@ -6,8 +6,9 @@ from typing import Any
 import torch
 
 from trainer.api import Model, atomic_path
-from trainer_export.common import companions, samples, weight_files
-from trainer_export.common.agreement import check_outputs
+from trainer_export.checks import samples
+from trainer_export.checks.agreement import check_outputs
+from trainer_export.common import companions, weight_files
 from trainer_export.common.tracing import as_tuple
 from trainer_export.python.source import Source
 

@@ -1,1 +1,1 @@
-"""`trainer verify`: an ONNX file beside its model."""
+"""`trainer verify`: an exported file beside its model."""

@@ -11,24 +11,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from trainer.api import Command, ConfigError, Node, Registry, lazy_module, require_extra, suggest
-from trainer_export.common.limits import MIN_SNR, TOLERANCE
+from trainer_export.checks.limits import MIN_SNR, TOLERANCE
+from trainer_export.tflite.dialects import DIALECTS
 
 if TYPE_CHECKING:
-    from trainer_export.verify import comparison, findings, onnx_file
+    from trainer_export.verify import comparison, findings, lite_file, onnx_file
+    from trainer_export.verify.exported_file import ExportedFile
 else:
     comparison = lazy_module("trainer_export.verify.comparison")
     findings = lazy_module("trainer_export.verify.findings")
+    lite_file = lazy_module("trainer_export.verify.lite_file")
     onnx_file = lazy_module("trainer_export.verify.onnx_file")
 
 
 class Verify(Command):
-    """Compare an ONNX file with the model, layer by layer. Exits 1 if a layer diverges."""
+    """Compare an exported file with the model, layer by layer. Exits 1 if a layer diverges."""
 
     name = "verify"
 
     def configure(self, parser: ArgumentParser, registry: Registry) -> None:
         self.add_model_arguments(parser)
-        parser.add_argument("file", metavar="FILE.onnx", type=Path, help="the exported model")
+        parser.add_argument(
+            "file", metavar="FILE", type=Path, help="an .onnx, .tflite or .circle file"
+        )
         parser.add_argument(
             "--layers",
             metavar="A:B",
@@ -53,8 +58,7 @@ class Verify(Command):
         parser._negative_number_matcher = re.compile(r"-\d")
 
     def run(self, args: Namespace, registry: Registry) -> int:
-        require_extra("onnx", "onnx", "onnx_ir", "onnxruntime")
-        file = onnx_file.OnnxFile(args.file)
+        file = _opened(args.file)
         model = self.load_model(args, registry)
         chosen = select_layers(args.layers, comparison.layers_in_order(model.blueprint.graph))
         report = comparison.compare(
@@ -62,6 +66,14 @@ class Verify(Command):
         )
         print(json.dumps(report.as_document()) if args.json else report.as_text())
         return 0 if report.first_divergence is None else 1
+
+
+def _opened(path: Path) -> ExportedFile:
+    if dialect := DIALECTS.get(path.suffix.lower()):
+        dialect.require()
+        return lite_file.LiteFile(path, dialect)
+    require_extra("onnx", "onnx", "onnx_ir", "onnxruntime")
+    return onnx_file.OnnxFile(path)
 
 
 def select_layers(text: str, nodes: Sequence[Node]) -> list[int]:

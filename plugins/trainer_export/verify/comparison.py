@@ -1,4 +1,4 @@
-"""Runs an ONNX file beside its model, and compares them layer by layer.
+"""Runs an exported file beside its model, and compares them layer by layer.
 
 Inner tensors are compared with those of the model after the export stage, so a convolution with its
 batch normalization folded in. Outputs are compared with those of the model itself.
@@ -15,13 +15,13 @@ import numpy as np
 from torch import nn
 
 from trainer.api import Graph, Model, Node, Recurrent, Ref
-from trainer_export.common import samples
-from trainer_export.common.agreement import Agreement
-from trainer_export.common.samples import Array, Batch
+from trainer_export.checks import samples
+from trainer_export.checks.agreement import Agreement
+from trainer_export.checks.samples import Array, Batch
 from trainer_export.common.tracing import as_tuple
 from trainer_export.onnx.translations.recurrent import arranged_weights
+from trainer_export.verify.exported_file import ExportedFile
 from trainer_export.verify.findings import Finding, Limits, Quantization, Report
-from trainer_export.verify.onnx_file import OnnxFile
 from trainer_export.verify.trials import RawTrials, Trials
 
 # Every tensor of a batch is held twice, so batches are small.
@@ -48,15 +48,13 @@ def layers_in_order(graph: Graph) -> list[Node]:
     ]
 
 
-def compare(model: Model, file: OnnxFile, chosen: Sequence[int], limits: Limits) -> Report:
+def compare(model: Model, file: ExportedFile, chosen: Sequence[int], limits: Limits) -> Report:
     layout = file.layout or model.blueprint.settings.model.tensor_format
     copy = model.for_export(tensor_format=layout)
     trials = (RawTrials if file.raw else Trials)(model, copy.blueprint)
     file.check_edges(trials.inputs, trials.outputs)
     nodes = layers_in_order(model.blueprint.graph)
-    looped = {
-        inner.name for n in nodes if n.body and n.name in file.loops for inner in n.body.walk()
-    }
+    looped = {inner.name for n in nodes if n.body and file.hides_body(n) for inner in n.body.walk()}
     wanted = {nodes[index].name for index in chosen} - looped
     probes = list(_probes(trials, file, wanted))
 
@@ -84,10 +82,12 @@ def compare(model: Model, file: OnnxFile, chosen: Sequence[int], limits: Limits)
         if finding.changed_weights:
             finding.status = "diverges"
         findings.append(finding)
-    return Report(findings, *(sum(len(batch[0]) for batch in kind) for kind in (real, random)))
+    counts = [sum(len(batch[0]) for batch in kind) for kind in (real, random)]
+    sample = [x[:1] for x in [*real, *random][0]]
+    return Report(findings, counts[0], counts[1], file.cost(trials, sample))
 
 
-def _probes(trials: Trials, file: OnnxFile, wanted: Collection[str]) -> Iterator[_Probe]:
+def _probes(trials: Trials, file: ExportedFile, wanted: Collection[str]) -> Iterator[_Probe]:
     ends = {port.ref: index for index, port in enumerate(trials.model.blueprint.outputs)}
     for ref, index in ends.items():
         if ref.node in wanted:
@@ -100,7 +100,11 @@ def _probes(trials: Trials, file: OnnxFile, wanted: Collection[str]) -> Iterator
 
 
 def _run(
-    trials: Trials, copy: Model, file: OnnxFile, probes: Sequence[_Probe], batches: Sequence[Batch]
+    trials: Trials,
+    copy: Model,
+    file: ExportedFile,
+    probes: Sequence[_Probe],
+    batches: Sequence[Batch],
 ) -> dict[str, Agreement]:
     model = trials.model
     agreements = {probe.node: Agreement() for probe in probes}
@@ -114,9 +118,8 @@ def _run(
         if node.name in agreements:
             copy.layers.module_for(node).register_forward_hook(partial(record, node.name))
     tensors = [probe.tensor for probe in probes]
-    file.expose(tensors)
     ours, theirs = model.blueprint.for_prediction, copy.blueprint
-    session = trials.session(file.proto)
+    session = file.session(trials, tensors)
     # The model cuts a padded batch to its longest sample, and the file can't. So each is given
     # one more sample, of full length, whose values are then left out.
     is_padded = any(port.padding is not None for port in ours.inputs)
@@ -140,7 +143,7 @@ def _first(values: Array, share: Fraction) -> Array:
     return values.ravel()[: int(values.size * share)]
 
 
-def _changed_weights(copy: Model, node: Node, file: OnnxFile, limits: Limits) -> Iterator[str]:
+def _changed_weights(copy: Model, node: Node, file: ExportedFile, limits: Limits) -> Iterator[str]:
     """This finds what no sample would, such as a changed row of an embedding."""
     weights = copy.layers.module_for(node).state_dict()
     forms = {path: [weight.numpy(), weight.numpy().T] for path, weight in weights.items()}

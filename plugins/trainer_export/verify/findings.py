@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from trainer.api import Node, listing
-from trainer_export.common.agreement import Agreement
+from trainer_export.checks.agreement import Agreement
 
 Status = Literal["ok", "diverges", "fused", "in loop", "training only"]
 
@@ -21,6 +21,19 @@ class Quantization:
     dtype: str
     scale: float
     zero_point: int
+
+
+class Cost(NamedTuple):
+    size: int
+    #: For one sample, on one thread.
+    milliseconds: float
+    runtime: str
+
+    def __str__(self) -> str:
+        return (
+            f"The file has {self.size:,} bytes. Here, on one thread, {self.runtime} takes "
+            f"{self.milliseconds:.3g} ms for a sample."
+        )
 
 
 @dataclass
@@ -42,6 +55,7 @@ class Report:
     findings: Sequence[Finding]
     real_samples: int
     random_samples: int
+    cost: Cost
 
     @property
     def first_divergence(self) -> Finding | None:
@@ -54,6 +68,8 @@ class Report:
             "first_divergence": first and first.node.name,
             "real_samples": self.real_samples,
             "random_samples": self.random_samples,
+            "bytes": self.cost.size,
+            "latency_ms": self.cost.milliseconds,
             "layers": list(map(_entry, self.findings)),
         }
 
@@ -68,7 +84,8 @@ class Report:
         pattern = "  ".join(
             f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True)
         )
-        return "\n".join([*(pattern.format(*row).rstrip() for row in rows), "", self._verdict()])
+        table = [pattern.format(*row).rstrip() for row in rows]
+        return "\n".join([*table, "", str(self.cost), self._verdict()])
 
     def _verdict(self) -> str:
         counts = {"real": self.real_samples, "random": self.random_samples}

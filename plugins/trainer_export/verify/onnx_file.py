@@ -1,6 +1,7 @@
 """Finds a model's layers and weights in an ONNX file, which other tools may have changed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import timeit
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +9,19 @@ import onnx
 from onnx import numpy_helper
 from pydantic import TypeAdapter
 
-from trainer.api import DataError, Ref, listing
-from trainer_export.common.samples import Array
-from trainer_export.onnx.runtime import COLUMNS, LAYOUT, TENSORS
+from trainer.api import DataError, Node, Ref
+from trainer_export.checks.samples import Array, Batch
+from trainer_export.checks.session import Session
+from trainer_export.common.metadata import LAYOUT, TENSORS
+from trainer_export.onnx.runtime import COLUMNS, Runtime, exposing
+from trainer_export.verify.exported_file import ExportedFile, Shapes
 from trainer_export.verify.findings import Quantization
-
-#: Of one sample, by name.
-Shapes = Mapping[str, Sequence[int]]
+from trainer_export.verify.trials import Trials
 
 
-class OnnxFile:
+class OnnxFile(ExportedFile):
+    runtime = "onnxruntime"
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
@@ -31,10 +35,9 @@ class OnnxFile:
             raise DataError(f"{path} is not a valid ONNX file: {error}") from None
         graph = self.proto.graph
         self.layout = metadata.get(LAYOUT)
-        #: Whether it takes a table's columns.
         self.raw = COLUMNS in metadata
-        #: The layers whose body is a graph of its own, which has their name.
-        self.loops = {a.g.name for node in graph.node for a in node.attribute if a.HasField("g")}
+        # A body that is a graph of its own has the name of its layer.
+        self._loops = {a.g.name for node in graph.node for a in node.attribute if a.HasField("g")}
         self._constants = {tensor.name: tensor for tensor in graph.initializer}
         self._edges = {value.name for value in (*graph.input, *graph.output)}
         self._tensors = self._edges | {name for node in graph.node for name in node.output}
@@ -42,24 +45,19 @@ class OnnxFile:
         restorers = [node for node in graph.node if node.op_type == "DequantizeLinear"]
         self._restorer_of = {node.input[0]: node for node in restorers}
         self._restored_by = {node.output[0]: node for node in restorers}
+        self.quantized = bool(restorers)
+        self.inputs = _shapes(value for value in graph.input if value.name not in self._constants)
+        self.outputs = _shapes(graph.output)
 
-    @property
-    def quantized(self) -> bool:
-        return bool(self._restored_by)
-
-    def check_edges(self, inputs: Shapes, outputs: Shapes) -> None:
-        graph = self.proto.graph
-        given = [value for value in graph.input if value.name not in self._constants]
-        self._check_shapes("inputs", given, inputs)
-        self._check_shapes("outputs", graph.output, outputs)
+    def hides_body(self, node: Node) -> bool:
+        return node.name in self._loops
 
     def tensor_of(self, ref: Ref) -> str | None:
-        """The tensor with a layer's values. An input or an output may only share its name."""
+        # An input or an output may only share the layer's name.
         name = self._aliases.get(str(ref), None if str(ref) in self._edges else str(ref))
         return name if name in self._tensors else None
 
     def as_read(self, tensor: str) -> tuple[str, Quantization | None]:
-        """The tensor that later layers read in its place, and how that was rounded."""
         quantizer = self._quantizers.get(tensor)
         restorer = self._restorer_of.get(quantizer.output[0]) if quantizer else None
         restorer = restorer or self._restored_by.get(tensor)
@@ -72,7 +70,6 @@ class OnnxFile:
         return restorer.output[0], None
 
     def weight(self, name: str) -> tuple[Array, float] | None:
-        """Its values in floats, and how far rounding to integers may have moved them."""
         if (values := self._constant(name)) is not None:
             return values, 0
         restorer = self._restorer_of.get(f"{name}_quantized") or self._restored_by.get(name)
@@ -85,23 +82,17 @@ class OnnxFile:
         values = (integers.astype(np.float64) - zero.reshape(along)) * scale.reshape(along)
         return values, float(scale.max()) / 2
 
-    def expose(self, tensors: Iterable[str]) -> None:
-        """Make inner tensors outputs, which is all that a runtime hands out."""
-        known = {value.name for value in self.proto.graph.output}
-        self.proto.graph.output.extend(onnx.ValueInfoProto(name=n) for n in set(tensors) - known)
+    def session(self, trials: Trials, tensors: Sequence[str]) -> Session:
+        return trials.onnx_session(exposing(self.proto, tensors))
+
+    def timer(self, trials: Trials, sample: Batch) -> Callable[[], float]:
+        runtime = Runtime(self.proto, for_timing=True)
+        inputs = trials.onnx_session(self.proto).named(sample)
+        return lambda: timeit.timeit(lambda: runtime.run(inputs), number=1)
 
     def _constant(self, name: str) -> Array | None:
         return numpy_helper.to_array(self._constants[name]) if name in self._constants else None
 
-    def _check_shapes(
-        self, what: str, values: Iterable[onnx.ValueInfoProto], shapes: Shapes
-    ) -> None:
-        found = {v.name: [d.dim_value for d in v.type.tensor_type.shape.dim[1:]] for v in values}
-        wanted = {name: list(shape) for name, shape in shapes.items()}
-        if found != wanted:
-            theirs, ours = (
-                listing(f"{n} {s}" for n, s in side.items()) for side in (found, wanted)
-            )
-            raise DataError(
-                f"{self.path} is not of this model: its {what} are {theirs}, and not {ours}."
-            )
+
+def _shapes(values: Iterable[onnx.ValueInfoProto]) -> Shapes:
+    return {v.name: [d.dim_value for d in v.type.tensor_type.shape.dim[1:]] for v in values}

@@ -3,12 +3,12 @@
 import onnx
 
 from trainer.api import Blueprint, ConfigError, DataError, Model
-from trainer_export.common import samples
-from trainer_export.common.samples import Batch
+from trainer_export.checks import samples
+from trainer_export.checks.samples import Batch
 from trainer_export.onnx.raw import rows
 from trainer_export.onnx.raw.session import RawSession
 from trainer_export.onnx.raw.table import RawTable
-from trainer_export.onnx.runtime import Session
+from trainer_export.onnx.runtime import OnnxSession
 
 
 class Trials:
@@ -31,8 +31,8 @@ class Trials:
     def for_model(self, batch: Batch) -> Batch:
         return batch
 
-    def session(self, file: onnx.ModelProto) -> Session:
-        return Session(file, self.model.blueprint, self.exported)
+    def onnx_session(self, file: onnx.ModelProto) -> OnnxSession:
+        return OnnxSession(file, self.model.blueprint, self.exported)
 
 
 class RawTrials(Trials):
@@ -54,5 +54,5 @@ class RawTrials(Trials):
     def for_model(self, batch: Batch) -> Batch:
         return rows.encoded(self._table, batch)
 
-    def session(self, file: onnx.ModelProto) -> Session:
+    def onnx_session(self, file: onnx.ModelProto) -> OnnxSession:
         return RawSession(file, self._table, self.exported)

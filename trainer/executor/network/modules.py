@@ -84,7 +84,7 @@ class Layers:
 
     def restart_additions(self, node: Node, names: Collection[str]) -> None:
         """After weights have been loaded from a model that lacks these of its additions."""
-        if not names:
+        if not (names := set(names).intersection(node.added_weights)):
             return
         _, module, reparametrized, _ = self._built[node.name][0]
         with self._seeded(node, " additions"):

@@ -11,12 +11,12 @@ import onnx_ir as ir
 from onnxscript.version_converter import convert_version
 
 from trainer.api import Blueprint, Port, TableColumn
+from trainer_export.checks.samples import input_ports, relayout
+from trainer_export.common.metadata import TENSORS
 from trainer_export.common.names import Namespace
-from trainer_export.common.samples import input_ports, relayout
 from trainer_export.onnx.raw.metadata import describe
 from trainer_export.onnx.raw.spellings import with_variants
 from trainer_export.onnx.raw.table import DTYPES, NO_DATE, RawTable
-from trainer_export.onnx.runtime import TENSORS
 
 _ML_DOMAIN, _ML_OPSET = "ai.onnx.ml", 2
 #: The first versions with operators that split and join strings.

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from trainer.api import DataError, TableColumn, TrainerWarning
-from trainer_export.common import samples
+from trainer_export.checks import samples
+from trainer_export.checks.samples import Array, Batch
 from trainer_export.common.names import Namespace
-from trainer_export.common.samples import Array, Batch
 from trainer_export.onnx.raw.spellings import with_variants
 from trainer_export.onnx.raw.table import NO_DATE, RawTable
 

@@ -3,12 +3,12 @@
 import onnx
 
 from trainer.api import Blueprint
-from trainer_export.common.samples import Array, Batch
+from trainer_export.checks.samples import Array, Batch
 from trainer_export.onnx.raw.table import DTYPES, RawTable
-from trainer_export.onnx.runtime import Session
+from trainer_export.onnx.runtime import OnnxSession
 
 
-class RawSession(Session):
+class RawSession(OnnxSession):
     def __init__(self, file: onnx.ModelProto, table: RawTable, exported: Blueprint) -> None:
         super().__init__(file, table.model.blueprint, exported)
         self._forms, self.outputs = table.forms, table.outputs

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from trainer.api import CellForm, ConfigError, Model, Port, TableColumn
+from trainer_export.checks.samples import input_ports
 from trainer_export.common.names import Namespace
-from trainer_export.common.samples import input_ports
 
 #: What the file takes for each form, as NumPy names it.
 DTYPES = {"numbers": "float32", "text": "object", "dates": "int64"}

@@ -59,6 +59,8 @@ class _Loop:
         ]
         going = [builder.filled(builder.constant(True), self.batch, (1,))] if self.halts else []
         carried = [*self.states, *results, *going]
+        if builder.unrolls_loops:
+            return self._unrolled(carried)
         graph = self._step(carried)
         limits = [builder.constant(keys.steps), builder.constant(True)]
         stacked = [
@@ -76,22 +78,45 @@ class _Loop:
             )
         ]
 
+    def _unrolled(self, carried: Sequence[ir.Value]) -> list[ir.Value]:
+        builder, steps, outputs = self.builder, [], []
+        for index in range(self.keys.steps):
+            carried = self._advance(builder.constant(index), carried)
+            steps.append(carried[len(self.states) :])
+        for history, spec, collected in zip(
+            zip(*steps, strict=True), self.node.output_specs, self.keys.collected, strict=False
+        ):
+            result = history[-1]
+            if collected:
+                rows = [builder.reshape(step, (None, spec.size // len(steps))) for step in history]
+                whole = builder.op(
+                    "Concat", *rows, shape=(None, spec.size), dtype=result.dtype, axis=1
+                )
+                result = builder.reshape(whole, (None, *spec.shape))
+            outputs.append(result)
+        return outputs
+
     def _step(self, first: Sequence[ir.Value]) -> ir.Graph:
-        builder, count = self.builder, len(self.states)
         index, proceed, carried = tensor((), INT64), tensor((), BOOL), list(map(_like, first))
-        with builder.subgraph([index, proceed, *carried]) as graph:
-            outputs = self.body([*carried[:count], *self._step_inputs(index)])
-            states, results, going = outputs[:count], outputs[count:], []
-            if self.keys.keep_going is not None:
-                *before, was_going = carried[count:]
-                results = self._where(was_going, results, before)
-                going = [self._above_half(results[self.keys.keep_going])]
-                states = self._where(going[0], states, carried[:count])
-                proceed = self._any(going[0])
-            collected = [r for r, kept in zip(results, self.keys.collected, strict=True) if kept]
-            for value in (proceed, *states, *results, *going, *collected):
-                builder.add_output(value)
+        with self.builder.subgraph([index, proceed, *carried]) as graph:
+            carried = self._advance(index, carried)
+            results = zip(carried[len(self.states) :], self.keys.collected, strict=False)
+            collected = [result for result, kept in results if kept]
+            proceed = self._any(carried[-1]) if self.halts else proceed
+            for value in (proceed, *carried, *collected):
+                self.builder.add_output(value)
         return graph
+
+    def _advance(self, index: ir.Value, carried: Sequence[ir.Value]) -> list[ir.Value]:
+        """The states, the results and, if the loop may halt, which samples go on."""
+        count = len(self.states)
+        outputs = self.body([*carried[:count], *self._step_inputs(index)])
+        if self.keys.keep_going is None:
+            return outputs
+        *before, was_going = carried[count:]
+        results = self._where(was_going, outputs[count:], before)
+        going = self._above_half(results[self.keys.keep_going])
+        return [*self._where(going, outputs[:count], carried[:count]), *results, going]
 
     def _step_inputs(self, index: ir.Value) -> list[ir.Value]:
         builder, steps = self.builder, []

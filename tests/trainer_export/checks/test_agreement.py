@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainer_export.common.agreement import Agreement
+from trainer_export.checks.agreement import Agreement
 
 
 def test_the_figures_add_up_over_batches():

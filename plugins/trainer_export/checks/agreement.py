@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 
 from trainer.api import RunError, warn
-from trainer_export.common.limits import TOLERANCE
-from trainer_export.common.samples import Array, Batch
+from trainer_export.checks.limits import MIN_SNR, TOLERANCE
+from trainer_export.checks.samples import Array, Batch
 
 # Rounding alone can grow past the tolerance in a deep model, but hardly this far.
 _CERTAINLY_WRONG = 100 * TOLERANCE
@@ -65,10 +65,17 @@ class Agreement:
         return 10 * math.log10(ratio) if ratio else -math.inf
 
 
-def check_outputs(names: Sequence[str], expected: Batch, found: Batch) -> None:
-    """The quick check that ends an export."""
+def check_outputs(
+    names: Sequence[str], expected: Batch, found: Batch, *, rounds: bool = False
+) -> None:
+    """The quick check that ends an export.
+
+    In a model that `rounds`, a value at the edge of a step may fall to either side of it.
+    """
     for name, wanted, given in zip(names, expected, found, strict=True):
         agreement = Agreement().add(wanted, given)
+        if rounds and wanted.shape == given.shape and agreement.snr >= MIN_SNR:
+            continue
         finding = f'the exported "{name}" differs from the model\'s by {agreement.max_error:.2g}'
         if wanted.shape != given.shape:
             finding = f'the exported "{name}" is {list(given.shape)}, not {list(wanted.shape)}'

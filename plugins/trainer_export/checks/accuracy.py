@@ -4,19 +4,17 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-import onnx
 
 from trainer.api import Batch, ConfigError, DataError, Model, Port, Task, warn
-from trainer_export.common.samples import Array, input_ports
-from trainer_export.onnx.runtime import Session
+from trainer_export.checks.samples import Array, input_ports
+from trainer_export.checks.session import Session
 
 _BATCH_SIZE = 16
 
 
-def describe_change(
-    model: Model, before: tuple[onnx.ModelProto, Session], after: tuple[onnx.ModelProto, Session]
-) -> str:
-    large, small = before[0].ByteSize(), after[0].ByteSize()
+def describe_change(model: Model, before: tuple[int, Session], after: tuple[int, Session]) -> str:
+    """Each file comes with its size."""
+    large, small = before[0], after[0]
     rows = [
         ("", "float32", "int8", ""),
         ("bytes", f"{large:,}", f"{small:,}", f"{small / large:.0%} of the size"),

@@ -1,0 +1,1 @@
+"""Files for devices: converters, quantization and serving."""

@@ -1,0 +1,1 @@
+"""How an exported file is tried beside its model."""

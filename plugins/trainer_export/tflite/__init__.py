@@ -1,0 +1,1 @@
+"""TFLite, and Circle, which has the same schema for all that we write."""

@@ -1,0 +1,1 @@
+"""Such a file: in memory, as bytes, and in its runtime."""

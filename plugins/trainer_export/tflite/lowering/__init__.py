@@ -1,0 +1,1 @@
+"""From the ONNX graph of a model to built-in operators."""
