@@ -2,6 +2,7 @@
 
 from trainer.api import Component, hookimpl
 from trainer_export.common.realizers import DropTrainingLayers, FoldBatchNorm, MergeLora
+from trainer_export.importer import components as importer_components
 from trainer_export.onnx import components as onnx_components
 from trainer_export.python import components as python_components
 from trainer_export.rounding import components as rounding_components
@@ -19,5 +20,6 @@ def trainer_components() -> list[type[Component]]:
         *(SafetensorsExport, SafetensorsWeights),
         *(DropTrainingLayers, MergeLora, FoldBatchNorm),
         *rounding_components.ALL,
+        *importer_components.ALL,
         Verify,
     ]

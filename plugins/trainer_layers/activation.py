@@ -46,6 +46,9 @@ Function = Literal[
     "mish",
     "elu",
     "selu",
+    "relu6",
+    "hard_sigmoid",
+    "hard_swish",
 ]
 
 

@@ -26,6 +26,9 @@ _MODULES: dict[str, Callable[[], nn.Module]] = {
     "mish": nn.Mish,
     "elu": nn.ELU,
     "selu": nn.SELU,
+    "relu6": nn.ReLU6,
+    "hard_sigmoid": nn.Hardsigmoid,
+    "hard_swish": nn.Hardswish,
 }
 
 

@@ -179,6 +179,27 @@ class Log(TensorMethod):
         return [AlongAxes(), UndefinedAtZero()]
 
 
+class Abs(TensorMethod):
+    """Each value without its sign."""
+
+    name = "abs"
+    gives_way = True
+
+
+class Erf(TensorMethod):
+    """The error function of each value."""
+
+    name = "erf"
+    gives_way = True
+
+
+class Floor(TensorMethod):
+    """Each value rounded down. Its gradient is zero."""
+
+    name = "floor"
+    gives_way = True
+
+
 class StopGradient(SameShape, AnyStrides, ValueByValue, PureLayer):
     """Passes its input on, and no gradient back."""
 
@@ -258,6 +279,6 @@ class ReduceSum(Reduction):
 
 LAYERS = (
     *(Addition, Add, Subtract, Multiply, Divide, Matmul),
-    *(Pow, Sqrt, Sin, Cos, Tan, Negative, Exp, Log, StopGradient),
+    *(Pow, Sqrt, Sin, Cos, Tan, Negative, Exp, Log, Abs, Erf, Floor, StopGradient),
     *(ReduceMean, ReduceSum),
 )

@@ -107,6 +107,25 @@ class Slice(AnyStrides, View):
         return x.narrow(self.axis, self.start_index - 1, self.end_index - self.start_index)
 
 
+class Pad(NeedsFloats, View):
+    """Adds cells of one value at the ends of an axis."""
+
+    name = "pad"
+    gives_way = True
+
+    axis: Axis = Field(description=AXIS_HELP)
+    before: int = Field(0, ge=0, description="The cells to add at the start.")
+    after: int = Field(0, ge=0, description="The cells to add at the end.")
+    value: float = Field(0, description="What they hold.")
+
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        length = self.before + inputs[0].chw[self.axis - 1] + self.after
+        return [TensorSpec(inputs[0].chw).with_axis(self.axis, length)]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return selection_torch.pad(x, self.axis, (self.before, self.after), self.value)
+
+
 class Gather(View):
     """Picks values of the first input by the indices in the second, as `torch.gather`."""
 
@@ -129,4 +148,4 @@ def _part(whole: TensorSpec, axis: int, length: int) -> TensorSpec:
     return whole.with_axis(axis, length).with_order(whole.memory_order)
 
 
-LAYERS = (Concat, Split, Slice, Gather)
+LAYERS = (Concat, Split, Slice, Pad, Gather)

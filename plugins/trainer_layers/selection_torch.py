@@ -8,6 +8,10 @@ def gather(data: Tensor, axis: int, indices: Tensor) -> Tensor:
     return torch.gather(data, axis, as_indices(indices, data.shape[axis], "the axis's length"))
 
 
+def pad(x: Tensor, axis: int, cells: tuple[int, int], value: float) -> Tensor:
+    return nn.functional.pad(x, (0, 0) * (3 - axis) + cells, value=value)
+
+
 class Concat(nn.Module):
     def __init__(self, axis: int) -> None:
         super().__init__()

@@ -14,12 +14,13 @@ from trainer_nntrainer.layers import (
     Multiout,
     TimeDist,
 )
+from trainer_nntrainer.model_backbone import BackboneLayout
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     return [
         *(NNTrainer, RawFile, BinWeights, BinExport, IniExport),
-        *(AddFirstTwo, Backbone, BackboneNames, CountCopies, Hints, TimeDist),
+        *(AddFirstTwo, Backbone, BackboneLayout, BackboneNames, CountCopies, Hints, TimeDist),
         *(Cast, ConstantDerivative, Multiout),
     ]

@@ -16,6 +16,7 @@ from trainer.api import (
     Realizer,
     normal_name,
 )
+from trainer_nntrainer.model_backbone import as_block
 
 
 class Backbone(Realizer):
@@ -27,12 +28,16 @@ class Backbone(Realizer):
 
     backbone: Path = Field(
         description="A config whose layers replace this section. Inside such a file, the path "
-        "still starts from the top-level file. Of the section's other keys only `trainable` counts."
+        "still starts from the top-level file. Of the section's other keys only `trainable` counts. "
+        "A TFLite or ONNX file becomes one frozen block instead, under the section's name."
     )
 
     def realize(self, node: Node, context: Context) -> Sequence[Node]:
+        if self.backbone.suffix.lower() in (".tflite", ".onnx"):
+            return as_block(node, self.backbone, context)
         if self.backbone.suffix.lower() not in (".ini", ".toml"):
-            message = f"{self.backbone.name} is not supported: a backbone is an INI or TOML file."
+            kinds = "an INI, TOML, TFLite or ONNX file"
+            message = f"{self.backbone.name} is not supported: a backbone is {kinds}."
             raise ConfigError(message, "backbone")
         given = {
             "type": node.type,

@@ -9,7 +9,9 @@ from trainer.api import Connection, Count, Field, Realizer, Ref
 
 
 class _SourceKeys(Realizer):
-    source: Path = Field(description="The INI or TOML file with the layers.")
+    source: Path = Field(
+        description="A config with the layers, or an ONNX or TFLite file with their weights too."
+    )
     params: dict[str, Any] = Field({}, description="`params.NAME` overrides the file's `[params]`.")
     start_layers: tuple[Connection, ...] = Field(
         (), description="Leave out what comes before these layers, which take the block's inputs."

@@ -10,14 +10,16 @@ from typing import Any, ClassVar, TypeAlias
 from trainer.config.component import Component
 from trainer.config.sections import Config
 from trainer.diagnostics import Diagnostics
+from trainer.errors import ConfigError
 from trainer.graph.graph import Node
 from trainer.origin import Location
 from trainer.plugin.batches import Transform
 from trainer.plugin.training import Callback, Weights
 
-# `trainer.api` has both classes. They are made of these components, so they come later.
+# `trainer.api` has these classes. They are made of these components, so they come later.
 Blueprint: TypeAlias = Any
 Model: TypeAlias = Any
+Registry: TypeAlias = Any
 
 
 class FileFormat(Component):
@@ -51,6 +53,10 @@ class WeightFormat(FileFormat):
     def read(self, path: Path, blueprint: Blueprint) -> Weights:
         """The file's tensors, under the model's names. Raise `DataError` if it is wrong."""
 
+    def layers(self, path: Path, registry: Registry) -> str:
+        """For a file of a whole model, its config as TOML. It can then be a block's `source`."""
+        raise ConfigError(f"{path} has weights, and no layers.")
+
 
 class ExportFormat(FileFormat):
     """Writes the file of `trainer export`. Its keys are that command's options."""
@@ -73,7 +79,7 @@ class PredictionFormat(FileFormat):
 
 
 class Translation(Component):
-    """How one layer type is written in one export format. Its name is `FORMAT.TYPE`."""
+    """How a layer is exported, named `FORMAT.TYPE`, or an operator imported: `from_FORMAT.TYPE`."""
 
     kind = "translation"
 

@@ -11,7 +11,7 @@ from trainer.graph.graph import Graph, Node
 from trainer.graph.node import NAME_PATTERN, Ref
 from trainer.limits import MAX_CONFIG_BYTES, MAX_NODES
 from trainer.origin import Location, Origin
-from trainer.plugin.formats import ConfigFormat, Extension
+from trainer.plugin.formats import ConfigFormat, Extension, WeightFormat
 from trainer.plugin.registry import Registry
 
 
@@ -28,8 +28,13 @@ def read_text(path: Path) -> str:
     return text
 
 
+def has_weights(path: Path, registry: Registry) -> bool:
+    return path.suffix.lower().removeprefix(".") in registry.names(WeightFormat.kind)
+
+
 def parse_config(text: str, file: Location, registry: Registry, diagnostics: Diagnostics) -> Config:
-    config = registry.for_file(ConfigFormat, Path(file.file))().read(text, file, diagnostics)
+    path = Path("layers.toml" if has_weights(Path(file.file), registry) else file.file)
+    config = registry.for_file(ConfigFormat, path)().read(text, file, diagnostics)
     if len(config.layers) > MAX_NODES:
         raise diagnostics.abort(f"more than the limit of {MAX_NODES:,} layers.", Origin("", file))
     return config

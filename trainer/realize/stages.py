@@ -14,11 +14,13 @@ from trainer.diagnostics import Diagnostics
 from trainer.errors import ConfigError
 from trainer.graph.graph import Graph, Node
 from trainer.graph.layers import Layer
+from trainer.graph.node import WeightSource
 from trainer.graph.specs import Specs
 from trainer.limits import MAX_INCLUDE_DEPTH, MAX_INCLUDES
 from trainer.origin import Location, Origin
 from trainer.plugin.columns import ColumnType
 from trainer.plugin.data import DataSet
+from trainer.plugin.formats import WeightFormat
 from trainer.plugin.realizers import GraphRealizer, Realizer, Stage
 from trainer.realize import checking, reading
 from trainer.realize.rewriting import UnknownInputs, apply_realizer, mark_generated, next_realizer
@@ -221,6 +223,8 @@ class RealizerContext:
         graph = reading.graph_of(config.layers.values(), workspace.diagnostics)
         if not graph.nodes:
             raise ConfigError(f"{config.location.file} has no layers.")
+        if reading.has_weights(path, workspace.registry):
+            graph = graph.map(lambda n: n.replace(weight_source=WeightSource(path, n.name, path)))
         if assembled:
             graph = workspace.included[cache_key] = assemble(graph, workspace)
         return graph
@@ -233,7 +237,7 @@ class RealizerContext:
         path = path if name == str(path) else Path(str(path).replace("\\", "/"))
         self._refuse_endless_includes(path)
         if str(path) not in workspace.parsed:
-            text = self.keep(name, lambda: reading.read_text(path))
+            text = self.keep(name, lambda: self._layers_in(path))
             file = Location(_display_name(path), folder=path.parent)
             workspace.parsed[str(path)] = reading.parse_config(
                 text, file, workspace.registry, diagnostics
@@ -249,6 +253,11 @@ class RealizerContext:
         # Only the layers are used, so what is doubtful in the other sections doesn't matter.
         config = replace(substitute_params(config, diagnostics), settings={})
         return reading.rewrite_sections(config, workspace.registry, diagnostics)
+
+    def _layers_in(self, path: Path) -> str:
+        if reading.has_weights(path, registry := self.workspace.registry):
+            return registry.for_file(WeightFormat, path)().layers(path, registry)
+        return reading.read_text(path)
 
     def _refuse_endless_includes(self, path: Path) -> None:
         chain = [origin.location for origin in (self.origin, *self.origin.includers())]

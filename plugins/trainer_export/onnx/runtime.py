@@ -16,12 +16,14 @@ _FATAL_ONLY = 4  # Errors are raised too, and need not be logged.
 
 
 class Runtime:
-    def __init__(self, file: onnx.ModelProto, *, for_timing: bool = False) -> None:
+    def __init__(
+        self, file: onnx.ModelProto, *, optimized: bool = False, one_thread: bool = False
+    ) -> None:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = _FATAL_ONLY
-        if for_timing:
-            options.intra_op_num_threads = 1
-        else:  # What is checked is the file, and not what one runtime makes of it on one processor.
+        options.intra_op_num_threads = int(one_thread)
+        # What is checked is the file, and not what one runtime makes of it on one processor.
+        if not optimized:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         try:
             self._session = onnxruntime.InferenceSession(

@@ -13,7 +13,7 @@ class Dialect:
     runtime: str
     #: Operators that the runtime has no kernel for.
     lacks: frozenset[str] = frozenset()
-    #: Operators that it has only in floats.
+    #: Operators that it has only in floats. `REQUANTIZE` is `QUANTIZE` from int8.
     lacks_in_int8: frozenset[str] = frozenset()
     resizes_batch: bool = True
 
@@ -30,7 +30,12 @@ CIRCLE = Dialect(
     b"CIR0",
     "onert",
     frozenset({"TRANSPOSE_CONV", "RESIZE_NEAREST_NEIGHBOR", "HARD_SWISH", "SCATTER_ND"}),
-    frozenset({"FULLY_CONNECTED"}),
+    frozenset(
+        {
+            *("FULLY_CONNECTED", "TRANSPOSE", "SLICE", "GATHER", "MAX_POOL_2D", "MEAN"),
+            *("RESIZE_BILINEAR", "LOGISTIC", "TANH", "RELU", "RELU6", "LEAKY_RELU", "REQUANTIZE"),
+        }
+    ),
     resizes_batch=False,
 )
 #: By a file's suffix.

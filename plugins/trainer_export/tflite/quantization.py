@@ -14,7 +14,7 @@ from trainer_export.common.names import Namespace
 from trainer_export.rounding.grids import LARGEST_WEIGHT, activation_grid
 from trainer_export.tflite.dialects import TFLITE, Dialect
 from trainer_export.tflite.file import schema
-from trainer_export.tflite.file.program import Grid, Operator, Program, Tensor
+from trainer_export.tflite.file.program import Grid, Operator, Program, Tensor, copying
 from trainer_export.tflite.file.runtime import Runtime
 
 FLOAT, INT8 = np.dtype(np.float32), np.dtype(np.int8)
@@ -65,19 +65,13 @@ def _without_simulation(program: Program) -> tuple[Program, dict[Tensor, Grid]]:
             learnt[source], sources[result] = result.grid, source
         elif source and operator.kind == "DEQUANTIZE" and result not in program.outputs:
             sources[result] = source
-        elif operator.kind == "DEQUANTIZE":
-            operators.append(_copying(operator))
+        elif source and operator.kind == "DEQUANTIZE":
+            operators.append(copying(source, result, operator.layer))
         else:
             operators.append(operator)
         if operator.kind in _MOVING and source in learnt:
             learnt[result] = learnt[source]
     return replace(program, operators=operators), learnt
-
-
-def _copying(operator: Operator) -> Operator:
-    lengths = np.maximum(operator.outputs[0].shape, -1).astype(np.int32)
-    shape = Tensor.constant(lengths, f"{operator.outputs[0].name}/shape")
-    return replace(operator, kind="RESHAPE", inputs=[operator.inputs[0], shape])
 
 
 def _floats(tensors: Sequence[Tensor]) -> list[Tensor]:
@@ -170,11 +164,8 @@ class _Rewriting:
                 self._add(operator, operands, None)
         outputs = []
         for output in source.outputs:
-            is_rounded = integer_io and output.dtype == FLOAT
-            made, final = (
-                self._first(output),
-                self._form(output, (is_rounded and self._grid(output)) or None),
-            )
+            grid = self._grid(output) if integer_io and output.dtype == FLOAT else None
+            made, final = self._first(output), self._form(output, grid)
             made.name, final.name = final.name, made.name
             outputs.append(final)
         return Program(inputs, outputs, self._operators, source.metadata).giving(outputs)

@@ -18,7 +18,7 @@ class LiteSession(Session):
     ) -> None:
         """It can give the tensors that are inputs or outputs of `content`."""
         super().__init__(model, exported)
-        self._program = schema.read(content)[0]
+        self._program = schema.read(content)
         self.runtime = Runtime(dialect.runtime, content)
 
     def stored(self, inputs: Batch) -> Batch:

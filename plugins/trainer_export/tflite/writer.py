@@ -75,6 +75,7 @@ class _Export:
             self._dialect.identifier,
             (self._model.blueprint, self.copy.blueprint),
         )
+        program = program.with_unread_outputs()
         content = schema.write(program, identifier)
         session = LiteSession(content, self._dialect, *blueprints)
         try:

@@ -61,7 +61,7 @@ def compare(model: Model, file: ExportedFile, chosen: Sequence[int], limits: Lim
     real = trials.real(_REAL_SAMPLES, _BATCH_SIZE)
     # Real data may never use some inputs. A quantized file, though, is made for real data only.
     random = [] if real and file.quantized else trials.made_up(_BATCH_SIZE)
-    agreements = _run(trials, copy, file, probes, [*real, *random])
+    agreements = _run(trials, copy, file, probes, file.in_batches([*real, *random]))
 
     exported = {node.name: node for node in copy.blueprint.graph.walk()}
     quantizations = {probe.node: probe.quantization for probe in probes if probe.quantization}

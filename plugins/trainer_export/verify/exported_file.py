@@ -51,6 +51,10 @@ class ExportedFile(ABC):
     def timer(self, trials: Trials, sample: Batch) -> Callable[[], float]:
         """A function that runs the file as it is, and gives the seconds."""
 
+    def in_batches(self, batches: Sequence[Batch]) -> Sequence[Batch]:
+        """As the file takes them, since an input's `normalization` depends on its batch."""
+        return batches
+
     def check_edges(self, inputs: Shapes, outputs: Shapes) -> None:
         for what, *sides in (("inputs", self.inputs, inputs), ("outputs", self.outputs, outputs)):
             found, wanted = ({name: list(s) for name, s in side.items()} for side in sides)

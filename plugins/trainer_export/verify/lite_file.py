@@ -14,7 +14,7 @@ from trainer_export.common.metadata import LAYOUT, TENSORS
 from trainer_export.tflite.dialects import Dialect
 from trainer_export.tflite.file import schema
 from trainer_export.tflite.file.opening import damaged, open_file
-from trainer_export.tflite.session import LiteSession
+from trainer_export.tflite.session import LiteSession, one_by_one
 from trainer_export.verify.exported_file import ExportedFile
 from trainer_export.verify.findings import Quantization
 from trainer_export.verify.trials import Trials
@@ -26,13 +26,13 @@ _Place = tuple[str] | tuple[str, list[int], list[int]]
 class LiteFile(ExportedFile):
     def __init__(self, path: Path, dialect: Dialect) -> None:
         self.path, self._dialect, self.runtime = path, dialect, dialect.runtime
-        self._content, program, tensors = open_file(path, dialect)
+        self._content, program = open_file(path, dialect)
+        self._program, tensors = program, program.tensors()
         try:
             places = program.metadata.get(TENSORS, "{}")
             self._places = TypeAdapter(dict[str, _Place]).validate_json(places)
         except ValueError as error:
             raise damaged(path, dialect) from error
-        self._numbers = {tensor.name: number for number, tensor in enumerate(tensors)}
         self._tensors = {tensor.name: tensor for tensor in tensors}
         self.layout = program.metadata.get(LAYOUT)
         self.quantized = any(tensor.grid for tensor in tensors)
@@ -43,6 +43,9 @@ class LiteFile(ExportedFile):
 
     def hides_body(self, node: Node) -> bool:
         return node.type == "loop"
+
+    def in_batches(self, batches: Sequence[Batch]) -> Sequence[Batch]:
+        return [sample for batch in batches for sample in one_by_one(batch)]
 
     def tensor_of(self, ref: Ref) -> str | None:
         name = str(ref)
@@ -69,8 +72,10 @@ class LiteFile(ExportedFile):
     def session(self, trials: Trials, tensors: Sequence[str]) -> Session:
         places = {name: self._probed[name] for name in tensors}
         inner = {place[0] for place in places.values()} - self.inputs.keys()
-        numbers = sorted(self._numbers[name] for name in inner | self.outputs.keys())
-        content = schema.with_outputs(self._content, numbers)
+        exposed = self._program.giving(
+            self._tensors[name] for name in sorted(inner) or self.outputs
+        )
+        content = schema.write(exposed.with_unread_outputs(), self._dialect.identifier)
         session = _Probing(content, self._dialect, trials.model.blueprint, trials.exported)
         session.places = places
         return session

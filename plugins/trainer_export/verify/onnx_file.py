@@ -86,7 +86,7 @@ class OnnxFile(ExportedFile):
         return trials.onnx_session(exposing(self.proto, tensors))
 
     def timer(self, trials: Trials, sample: Batch) -> Callable[[], float]:
-        runtime = Runtime(self.proto, for_timing=True)
+        runtime = Runtime(self.proto, optimized=True, one_thread=True)
         inputs = trials.onnx_session(self.proto).named(sample)
         return lambda: timeit.timeit(lambda: runtime.run(inputs), number=1)
 

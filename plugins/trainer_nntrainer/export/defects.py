@@ -8,12 +8,15 @@ from trainer.api import Diagnostics, Graph, Node, Ref
 from trainer_nntrainer.weights.layout import slots_of
 
 _NEED_FIXED_INPUT = ("embedding", "preprocess_l2norm", "centroid_knn")
+_UNKNOWN_FUNCTIONS = {"relu6", "hard_sigmoid", "hard_swish"}
 
 
 def obstacles(node: Node) -> Iterator[str]:
     """Why NNTrainer would not build or run a layer of a type that it has."""
     layer: Any = node.layer
     inputs, functions = node.input_specs, _recurrent_functions(node)
+    for function in {*functions, getattr(layer, "activation", "")} & _UNKNOWN_FUNCTIONS:
+        yield f"the activation {function}"
     match node.type:
         case "conv1d" | "conv2d" | "pooling2d":
             window = layer.window(inputs[0])

@@ -53,7 +53,7 @@ class Scope:
             name=name,
             origin=replace(inner.origin, section=section, included_by=outer.origin),
             shared_key=outer_key or ("" if key == name else key),
-            weight_source=None if outer_key else self._source(local_key),
+            weight_source=None if outer_key else self._source(inner, local_key),
         )
 
     def _outer_key(self, name: str) -> str | None:
@@ -64,8 +64,9 @@ class Scope:
         is_section = self.context.find(name) or self.context.find(name.partition("/")[0])
         return name if is_section else None
 
-    def _source(self, key: str) -> WeightSource | None:
+    def _source(self, inner: Node, key: str) -> WeightSource | None:
         if inherited := self.node.weight_source:
             return inherited._replace(key=f"{inherited.key}/{key}")
-        path = self.block.weights
-        return WeightSource(path, key, self.block.source) if path else None
+        if path := self.block.weights:
+            return WeightSource(path, key, self.block.source)
+        return inner.weight_source and inner.weight_source._replace(key=key)

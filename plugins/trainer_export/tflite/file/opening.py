@@ -5,11 +5,10 @@ from pathlib import Path
 from trainer.api import DataError
 from trainer_export.tflite.dialects import Dialect
 from trainer_export.tflite.file import schema
-from trainer_export.tflite.file.program import Program, Tensor
+from trainer_export.tflite.file.program import Program
 
 
-def open_file(path: Path, dialect: Dialect) -> tuple[bytes, Program, list[Tensor]]:
-    """Its bytes, its first graph, and that graph's tensors by their numbers."""
+def open_file(path: Path, dialect: Dialect) -> tuple[bytes, Program]:
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -17,7 +16,7 @@ def open_file(path: Path, dialect: Dialect) -> tuple[bytes, Program, list[Tensor
     if content[4:8] != dialect.identifier:
         raise DataError(f"{path} is not a {dialect.title} file.")
     try:
-        return content, *schema.read(content)
+        return content, schema.read(content)
     except Exception as error:  # A flatbuffer is read without checks, and fails in any way.
         raise damaged(path, dialect) from error
 

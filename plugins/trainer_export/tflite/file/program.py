@@ -100,3 +100,24 @@ class Program:
                 needed.update(operator.variables)
                 kept.append(operator)
         return replace(self, outputs=outputs, operators=kept[::-1])
+
+    def with_unread_outputs(self) -> Self:
+        """onert overwrites an output that an operator reads, so each such one is copied."""
+        readers = self.readers()
+        inner = {t: replace(t, name=f"{t.name}/inner") for t in self.outputs if readers[t]}
+        operators = [
+            replace(
+                operator,
+                inputs=[tensor and inner.get(tensor, tensor) for tensor in operator.inputs],
+                outputs=[inner.get(tensor, tensor) for tensor in operator.outputs],
+            )
+            for operator in self.operators
+        ]
+        copies = (copying(source, output, operators[-1].layer) for output, source in inner.items())
+        return replace(self, operators=[*operators, *copies])
+
+
+def copying(source: Tensor, result: Tensor, layer: str) -> Operator:
+    lengths = np.maximum(result.shape, -1).astype(np.int32)
+    shape = Tensor.constant(lengths, f"{result.name}/shape")
+    return Operator("RESHAPE", [source, shape], [result], layer=layer)

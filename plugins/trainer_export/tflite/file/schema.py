@@ -83,10 +83,6 @@ def write(program: Program, identifier: bytes, *, free_batch: bool = False) -> b
             schema.SignatureDefT(named(program.inputs), named(program.outputs), "serving_default")
         ],
     )
-    return _packed(model, identifier)
-
-
-def _packed(model: Any, identifier: bytes) -> bytes:
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), identifier)
     return bytes(builder.Output())
@@ -116,10 +112,10 @@ def _options(operator: Operator) -> tuple[int, Any]:
     return getattr(schema.BuiltinOptions, name), getattr(schema, f"{name}T")(**options)
 
 
-def read(content: bytes) -> tuple[Program, list[Tensor]]:
-    """The first graph, and its tensors by their numbers. Damage raises any exception."""
+def read(content: bytes, number: int = 0) -> Program:
+    """One of its graphs. Damage raises any exception."""
     model = schema.ModelT.InitFromPackedBuf(content)
-    graph = model.subgraphs[0]
+    graph = model.subgraphs[number]
 
     def stored(index: int) -> bytes:
         buffer = model.buffers[index]
@@ -139,14 +135,7 @@ def read(content: bytes) -> tuple[Program, list[Tensor]]:
     ]
     metadata = {_text(entry.name): _text(stored(entry.buffer)) for entry in model.metadata or ()}
     edges = ([tensors[index] for index in side] for side in (graph.inputs, graph.outputs))
-    return Program(next(edges), next(edges), operators, metadata), tensors
-
-
-def with_outputs(content: bytes, tensors: Iterable[int]) -> bytes:
-    """The same file with other outputs, which is all that a runtime hands out."""
-    model = schema.ModelT.InitFromPackedBuf(content)
-    model.subgraphs[0].outputs, model.signatureDefs = list(tensors), None
-    return _packed(model, content[4:8])
+    return Program(next(edges), next(edges), operators, metadata)
 
 
 def _read_tensor(tensor: Any, content: bytes) -> Tensor:

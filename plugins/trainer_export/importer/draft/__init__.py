@@ -1,0 +1,1 @@
+"""The config while it is being made."""

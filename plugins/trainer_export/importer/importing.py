@@ -1,0 +1,79 @@
+"""Imports a file, in the way that takes the fewest layers, and checks the result."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from trainer.api import (
+    ConfigError,
+    DataError,
+    Registry,
+    TrainerError,
+    atomic_path,
+    lazy_module,
+    write_config,
+)
+from trainer_export.common import weight_files
+from trainer_export.importer.checking import checked
+from trainer_export.importer.draft.steps import Shape
+from trainer_export.importer.reading import Imported, Reading, input_shapes, translated
+from trainer_export.importer.sources import onnx_source
+from trainer_export.importer.sources.source import Source
+from trainer_export.importer.walking import refuse_unknown_operators
+
+lite_source = lazy_module("trainer_export.importer.sources.lite_source")
+
+
+def import_file(path: Path, registry: Registry, given: Mapping[str, Shape]) -> tuple[Imported, str]:
+    """The result, and what the check found."""
+    source = (onnx_source if path.suffix.lower() == ".onnx" else lite_source).read(path)
+    if not (source.inputs and source.flow.outputs):
+        raise DataError(f"{path} has no inputs or no outputs.")
+    refuse_unknown_operators(source, registry)
+    shapes, errors = input_shapes(source, given), []
+    # A fixed first axis is a batch if that gives the same results, and else part of the sample.
+    firsts = {(*shape, 1)[0] for shape in shapes}
+    is_fixed = len(firsts) == 1 and all(None not in each.shape for each in source.inputs)
+    for batch in sorted({1, *firsts} if is_fixed else {1}, reverse=True):
+        try:
+            imported = _plainest(source, shapes, batch, registry)
+            return imported, checked(source, imported, registry)
+        except TrainerError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _plainest(source: Source, shapes: list[Shape], batch: int, registry: Registry) -> Imported:
+    layouts = source.layouts if any(len(shape) >= 4 for shape in shapes) else ["NCHW"]
+    results = (translated(source, Reading(shapes, batch, each), registry) for each in layouts)
+    return min(results, key=lambda imported: len(imported.config.layers))
+
+
+def write(imported: Imported, output: Path, weights: Path, registry: Registry) -> None:
+    text = write_config(imported.config, output, registry)
+    with atomic_path(output) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+        weight_files.write(weights, tensors_of(imported))
+
+
+def tensors_of(imported: Imported) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in imported.weights.items()}
+
+
+def remembered(path: Path, registry: Registry) -> Imported:
+    """A block asks first for the layers, and then for the weights."""
+    try:
+        status = path.stat()
+        return _imported(path, registry, (status.st_mtime_ns, status.st_size))
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}.") from None
+    except TrainerError as error:
+        raise ConfigError(str(error)) from None
+
+
+@lru_cache(maxsize=2)
+def _imported(path: Path, registry: Registry, version: object) -> Imported:
+    return import_file(path, registry, {})[0]

@@ -1,0 +1,1 @@
+"""What each operator becomes. TFLite's are said in terms of ONNX's."""

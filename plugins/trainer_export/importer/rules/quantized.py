@@ -1,0 +1,62 @@
+"""A quantized tensor is the values that it stands for, without their rounding."""
+
+from typing import Any
+
+import numpy as np
+
+from trainer_export.importer.draft.values import Value
+from trainer_export.importer.rules.target import Rule, Target
+
+#: The layers whose ReLU a quantizer may have dropped, since its limits do the same.
+_MAY_HAVE_RELU = {"conv2d", "conv2dtranspose", "fully_connected", "add", "multiply"}
+_RELU6 = 6
+
+
+def limited(call: Target, x: Any, low: float, high: float) -> Any:
+    if not isinstance(x, Value):
+        return x
+    if call.saturates:
+        return call.onnx("Clip", x, low, high)
+    if low != 0 or x.step.type not in _MAY_HAVE_RELU:
+        return x
+    is_relu6 = abs(high - _RELU6) < high / 255
+    return call.each("activation", x, activation="relu6" if is_relu6 else "relu")
+
+
+def _quantized(call: Target, x: Any, first: int) -> Any:
+    """The scale is the input `first`, and the zero point the next."""
+    scale, zero = call.constant(first), call.constant(first + 1, np.uint8(0))
+    if scale.size > 1 or zero.dtype.kind not in "iu":
+        return x
+    ends = np.iinfo(zero.dtype)
+    return limited(call, x, *((end - zero.item()) * scale.item() for end in (ends.min, ends.max)))
+
+
+def _weight(call: Target, first: int, axis: int) -> Any:
+    return call.onnx("DequantizeLinear", *call.inputs[first : first + 3], axis=axis)
+
+
+def _convolution(call: Target) -> Any:
+    scales = call.constant(1) * call.constant(4)
+    bias = None if call.optional(8) is None else (call.constant(8) * scales).astype(np.float32)
+    result = call.onnx("Conv", call.x, _weight(call, 3, 0), bias, **call.attributes)
+    return _quantized(call, result, 6)
+
+
+def _of_integers(call: Target) -> Any:
+    """After `DynamicQuantizeLinear`. The scale follows as a product, which joins the weights."""
+    weight, zero = call.constant(1).astype(np.float32), call.constant(3, 0).astype(np.float32)
+    zero = zero.reshape(-1, *[1] * (weight.ndim - 1)) if call.kind == "ConvInteger" else zero
+    return call.onnx(call.kind.removesuffix("Integer"), call.x, weight - zero, **call.attributes)
+
+
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(("ConvInteger", "MatMulInteger"), _of_integers),
+    "DequantizeLinear": lambda call: call.x,
+    "DynamicQuantizeLinear": lambda call: [call.x, np.ones((), np.float32), np.zeros((), np.uint8)],
+    "QLinearConv": _convolution,
+    "QLinearMatMul": lambda call: _quantized(
+        call, call.onnx("MatMul", call.x, _weight(call, 3, 1)), 6
+    ),
+    "QuantizeLinear": lambda call: _quantized(call, call.x, 1),
+}
