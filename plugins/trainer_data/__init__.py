@@ -3,6 +3,7 @@
 from trainer.api import Component, hookimpl
 from trainer_data.commands.arguments import Init, Predict
 from trainer_data.commands.predicting import formats
+from trainer_data.commands.serving.command import Serve
 from trainer_data.encoders.types import Category, Date, Number
 from trainer_data.images.components import ImageInput, Images
 from trainer_data.network import embeddings
@@ -15,7 +16,7 @@ from trainer_data.sets.tables.checks import TableChecks
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     return [
-        *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict),
+        *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict, Serve),
         *(Number, Category, Date, Columns, UnwireColumns, TableInput, *embeddings.LAYERS),
         *(Images, ImageInput, *formats.FORMATS),
         *(*sections.SECTIONS, *layers.LAYERS),

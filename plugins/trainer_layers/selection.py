@@ -14,7 +14,15 @@ from trainer.api import (
     TensorSpec,
     lazy_module,
 )
-from trainer_layers.bases import AXIS_HELP, AXIS_NAMES, AnyStrides, Axis, NeedsFloats, View
+from trainer_layers.bases import (
+    AXIS_HELP,
+    AXIS_NAMES,
+    AnyStrides,
+    Axis,
+    NeedsFloats,
+    View,
+    expect_shape,
+)
 
 if TYPE_CHECKING:
     from torch import Tensor, nn
@@ -144,8 +152,29 @@ class Gather(View):
         return selection_torch.gather(data, self.axis, indices)
 
 
+class ScatterSum(NeedsFloats, View):
+    """Adds each value of the first input to the cell that its index in the second names."""
+
+    name = "scatter_sum"
+    gives_way = True
+    input_count = (2, 2)
+
+    axis: Axis = Field(description=f"The axis that the indices count along, from 0. {AXIS_HELP}")
+    length: Count = Field(description="The length of that axis in the output.")
+
+    def output_specs(self, inputs: Specs) -> Sequence[TensorSpec]:
+        expect_shape(inputs[1], inputs[0].chw, "indices")
+        return [TensorSpec(inputs[0].chw).with_axis(self.axis, self.length)]
+
+    def float_inputs(self, inputs: Specs) -> Iterable[int]:
+        return [0]
+
+    def forward(self, values: Tensor, indices: Tensor) -> Tensor:
+        return selection_torch.scatter_sum(values, self.axis, indices, self.length)
+
+
 def _part(whole: TensorSpec, axis: int, length: int) -> TensorSpec:
     return whole.with_axis(axis, length).with_order(whole.memory_order)
 
 
-LAYERS = (Concat, Split, Slice, Pad, Gather)
+LAYERS = (Concat, Split, Slice, Pad, Gather, ScatterSum)

@@ -8,6 +8,11 @@ def gather(data: Tensor, axis: int, indices: Tensor) -> Tensor:
     return torch.gather(data, axis, as_indices(indices, data.shape[axis], "the axis's length"))
 
 
+def scatter_sum(values: Tensor, axis: int, indices: Tensor, length: int) -> Tensor:
+    zeros = values.new_zeros(*values.shape[:axis], length, *values.shape[axis + 1 :])
+    return zeros.scatter_add(axis, as_indices(indices, length, "length"), values)
+
+
 def pad(x: Tensor, axis: int, cells: tuple[int, int], value: float) -> Tensor:
     return nn.functional.pad(x, (0, 0) * (3 - axis) + cells, value=value)
 

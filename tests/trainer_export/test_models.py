@@ -1,4 +1,4 @@
-"""Each kind of model, in both formats. Since an export takes a second, models have many heads."""
+"""Each kind of model, in each format. Since an export takes a second, models have many heads."""
 
 from collections import Counter
 
@@ -10,6 +10,7 @@ import torch
 import trainer
 
 BOTH_FORMATS = pytest.mark.parametrize("suffix", ["onnx", "py"])
+EVERY_FORMAT = pytest.mark.parametrize("suffix", ["onnx", "py", "tflite", "circle"])
 CASES = [
     "attention_mol_state",
     "attention_multi_head_mask",
@@ -27,11 +28,36 @@ def heads(*sections):
     return "\n".join(f"[h{i}] | input_layers = x | {keys}" for i, keys in enumerate(sections))
 
 
+@pytest.fixture
+def exported(exported, imported):
+    """What can be imported must also come back with the same predictions."""
+
+    def export(model, suffix, pool=None):
+        path, ports = exported(model, suffix, pool), model.blueprint.inputs
+        if suffix in ("onnx", "tflite"):
+            generator = np.random.default_rng(0)
+            x = {
+                p.name: (pool or {}).get(p.name, generator.normal(size=(1, *p.shape)))[:1]
+                for p in ports
+            }
+            back = imported(path)
+            both = (
+                model.predict(x),
+                back.predict({p.name: x[p.name] for p in back.blueprint.inputs}),
+            )
+            outputs = (y.values() if isinstance(y, dict) else [y] for y in both)
+            for wanted, found in zip(*outputs, strict=True):
+                np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-4, strict=True)
+        return path
+
+    return export
+
+
 def operators(path):
     return Counter(node.op_type for node in onnx.load(path).graph.node)
 
 
-@BOTH_FORMATS
+@EVERY_FORMAT
 def test_recurrent_layers_with_usual_activations(suffix, shuffled, exported):
     model = shuffled(
         SEQUENCE
@@ -52,7 +78,7 @@ def test_recurrent_layers_with_usual_activations(suffix, shuffled, exported):
         assert "Shape" not in operators(path)
         lstms = [node for node in onnx.load(path).graph.node if node.op_type == "LSTM"]
         assert all(len(node.output) == 3 for node in lstms), "MNN's converter needs all three"
-    else:
+    elif suffix == "py":
         assert "self.h1 = nn.LSTM(3, 2, batch_first=True, bidirectional=True)" in path.read_text()
 
 
@@ -67,7 +93,7 @@ def test_recurrent_layers_with_other_activations(suffix, shuffled, exported):
     exported(shuffled(SEQUENCE + heads(*sections)), suffix)
 
 
-@BOTH_FORMATS
+@pytest.mark.parametrize("suffix", ["onnx", "py", "tflite"])
 def test_loops(suffix, shuffled, exported, write):
     write(
         """
@@ -105,10 +131,10 @@ def test_loops(suffix, shuffled, exported, write):
     changes = np.diff(model.predict(pool)["all"], axis=1).any(-1).sum(-1)
     assert len(set(changes)) > 1, "the samples should stop at different steps"
     path = exported(model, suffix, pool)
-    assert suffix == "py" or operators(path)["Loop"] == 3
+    assert suffix != "onnx" or operators(path)["Loop"] == 3
 
 
-@BOTH_FORMATS
+@EVERY_FORMAT
 def test_images(suffix, shuffled, exported):
     model = shuffled(
         "[x] | type = input | input_shape = 2:6:5\n"

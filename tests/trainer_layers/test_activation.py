@@ -21,6 +21,9 @@ FORMULAS = {
     "mish": lambda x: x * x.exp().log1p().tanh(),
     "elu": lambda x: torch.where(x > 0, x, x.expm1()),
     "selu": lambda x: 1.05070098 * torch.where(x > 0, x, 1.67326324 * x.expm1()),
+    "relu6": lambda x: x.clamp(0, 6),
+    "hard_sigmoid": lambda x: (x + 3).clamp(0, 6) / 6,
+    "hard_swish": lambda x: x * (x + 3).clamp(0, 6) / 6,
 }
 
 

@@ -70,7 +70,12 @@ def test_a_file_that_includes_itself_shows_the_chain(mistakes, write):
 
 
 @pytest.mark.parametrize(
-    ("path", "message"), [("net.tflite", "net.tflite is not supported"), ("no.ini", "cannot read")]
+    ("path", "message"),
+    [
+        ("net.pb", "net.pb is not supported"),
+        ("no.ini", "cannot read"),
+        ("no.tflite", "cannot read"),
+    ],
 )
 def test_an_unusable_file_is_the_only_mistake(mistakes, path, message):
     said = mistakes(f"{INPUT}[base] | backbone = {path}\n[out] | {DENSE}")

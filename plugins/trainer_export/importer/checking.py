@@ -1,45 +1,55 @@
 """Runs an imported model beside the file that it came from."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
-from trainer.api import Model, Registry, RunError, open_blueprint, open_model
+from trainer.api import Registry, RunError, open_blueprint, open_model
 from trainer_export.checks import samples
 from trainer_export.checks.agreement import Agreement
-from trainer_export.checks.limits import TOLERANCE
-from trainer_export.checks.samples import Array
+from trainer_export.checks.limits import MIN_SNR, TOLERANCE
+from trainer_export.checks.samples import Array, Batch
 from trainer_export.importer.draft.steps import Shape
 from trainer_export.importer.reading import Imported, translated
+from trainer_export.importer.rules.target import Imitation
 from trainer_export.importer.sources.source import Input, Source
 
 _ROUNDS = 4
-#: Rounding alone can grow past the tolerance in a deep model, but hardly this far.
-_MOST_ERROR = 20 * TOLERANCE
-#: In decibels. On inputs that it was not made for, a deep 8-bit model is noisy.
-_LEAST_SNR = 6
+#: As a share of the largest value, however small, since a softmax of many classes has only small ones.
+_MOST_ERROR, _NO_ERROR = 10 * TOLERANCE, 1e-6
+#: In decibels. In a deep model, the errors of floats alone pass that share here and there.
+_LEAST_SNR = 60.0
+#: In decibels. Two roundings of one model differ from it by about the same noise.
+_NOISE_MARGIN = 6
 
 
 def checked(source: Source, imported: Imported, registry: Registry) -> str:
     """How closely they agree, in words. Raises `RunError` if they don't."""
-    if source.quantized:  # Random inputs drive values past their limits, which real ones don't.
-        imported = translated(source, imported.reading, registry, saturates=True)
-    model = _model(imported, registry)
-    agreements = [Agreement() for _ in source.flow.outputs]
-    for arrays in _trials(source, imported):
-        used = zip(model.blueprint.inputs, imported.inputs, strict=True)
-        ours = [arrays[index].reshape(-1, *port.shape).astype(np.float32) for port, index in used]
-        pairs = zip(source.run(arrays), samples.predict(model, ours), strict=True)
-        for agreement, pair in zip(agreements, pairs, strict=True):
-            agreement.add(*pair)
-    for name, agreement in zip(source.flow.outputs, agreements, strict=True):
-        is_close = agreement.relative_error <= _MOST_ERROR
-        if not (is_close or (source.quantized and agreement.snr >= _LEAST_SNR)):
+    trials = list(_trials(source, imported))
+
+    def ours(imitates: Imitation) -> list[Batch]:
+        is_plain = imitates == "nothing"
+        twin = imported if is_plain else translated(source, imported.reading, registry, imitates)
+        return _predictions(twin, trials, registry)
+
+    # Random inputs drive quantized values past their limits, which real ones don't.
+    found = ours("limits" if source.quantized else "nothing")
+    agreements = _agreements(list(map(source.run, trials)), found)
+    least = [MIN_SNR if source.quantized else _LEAST_SNR] * len(agreements)
+    if source.quantized and min(agreement.snr for agreement in agreements) < MIN_SNR:
+        noises = _agreements(ours("steps"), found)
+        least = [min(MIN_SNR, noise.snr - _NOISE_MARGIN) for noise in noises]
+    for name, agreement, snr in zip(source.flow.outputs, agreements, least, strict=True):
+        if (
+            agreement.max_error > _MOST_ERROR * agreement.magnitude + _NO_ERROR
+            and agreement.snr < snr
+        ):
             raise RunError(
                 f'{source.path} cannot be imported: our "{name}" differs from that of '
-                f"{source.runtime} by {agreement.max_error:.2g}."
+                f"{source.runtime} by {agreement.max_error:.2g}, at values of up to "
+                f"{agreement.magnitude:.2g}."
             )
     if source.quantized:
         snr = min(agreement.snr for agreement in agreements)
@@ -48,12 +58,24 @@ def checked(source: Source, imported: Imported, registry: Registry) -> str:
     return f"It is within {error:.1g} of {source.runtime}."
 
 
-def _model(imported: Imported, registry: Registry) -> Model:
+def _agreements(expected: Sequence[Batch], found: Sequence[Batch]) -> list[Agreement]:
+    agreements = [Agreement() for _ in expected[0]]
+    for pair in zip(expected, found, strict=True):
+        for agreement, wanted, given in zip(agreements, *pair, strict=True):
+            agreement.add(wanted, given)
+    return agreements
+
+
+def _predictions(imported: Imported, trials: Sequence[Batch], registry: Registry) -> list[Batch]:
     with warnings.catch_warnings(action="ignore"), torch.random.fork_rng(devices=[]):
         model = open_model(open_blueprint(imported.config, registry, {"model.device": "cpu"}))
     for name, weight in model.weights.items():
         weight.copy_(torch.from_numpy(imported.weights[name]))
-    return model
+    used = list(zip(model.blueprint.inputs, imported.inputs, strict=True))
+    return [
+        samples.predict(model, [trial[i].reshape(-1, *p.shape).astype(np.float32) for p, i in used])
+        for trial in trials
+    ]
 
 
 def _trials(source: Source, imported: Imported) -> Iterator[list[Array]]:

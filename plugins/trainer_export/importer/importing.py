@@ -14,6 +14,8 @@ from trainer.api import (
     TrainerError,
     atomic_path,
     lazy_module,
+    listing,
+    warn,
     write_config,
 )
 from trainer_export.common import weight_files
@@ -40,9 +42,13 @@ def import_file(path: Path, registry: Registry, given: Mapping[str, Shape]) -> t
     for batch in sorted({1, *firsts} if is_fixed else {1}, reverse=True):
         try:
             imported = _plainest(source, shapes, batch, registry)
-            return imported, checked(source, imported, registry)
+            finding = checked(source, imported, registry)
         except TrainerError as error:
             errors.append(error)
+            continue
+        if idle := [x.name for i, x in enumerate(source.inputs) if i not in imported.inputs]:
+            warn(f"{path}: no output depends on these inputs, which are left out: {listing(idle)}.")
+        return imported, finding
     raise errors[0]
 
 

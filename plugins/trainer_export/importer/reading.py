@@ -12,6 +12,7 @@ from trainer_export.importer.draft.sections import as_config
 from trainer_export.importer.draft.steps import Draft, Shape, Step, Unsupported
 from trainer_export.importer.draft.tidying import tidied
 from trainer_export.importer.draft.values import Operand, Value, arranged, as_chw, numbered
+from trainer_export.importer.rules.target import Imitation
 from trainer_export.importer.sources.source import Input, Source
 from trainer_export.importer.walking import Walk
 
@@ -62,14 +63,14 @@ def _shape_of(given: Input, sample: Shape | None) -> Shape:
 
 
 def translated(
-    source: Source, reading: Reading, registry: Registry, *, saturates: bool = False
+    source: Source, reading: Reading, registry: Registry, imitates: Imitation = "nothing"
 ) -> Imported:
     draft = Draft(registry)
     try:
         pairs = zip(source.inputs, reading.shapes, strict=True)
         inputs = [_input(draft, given.name, reading.one_sample(s), reading) for given, s in pairs]
         entries = [step for step in draft.steps if step.type == "input"]
-        results = Walk(source, draft, reading.batch, saturates=saturates).run(source.flow, inputs)
+        results = Walk(source, draft, reading.batch, imitates).run(source.flow, inputs)
         ends = [_output(draft, result, reading) for result in results]
     except Unsupported as error:
         raise DataError(f"{source.path} cannot be imported: it has {error}.") from None

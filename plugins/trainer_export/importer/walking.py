@@ -19,7 +19,7 @@ from trainer_export.importer.rules import (
     reductions,
 )
 from trainer_export.importer.rules.evaluation import evaluated
-from trainer_export.importer.rules.target import Results, Target
+from trainer_export.importer.rules.target import Imitation, Results, Target
 from trainer_export.importer.sources.source import Flow, Operation, Source
 
 _FAMILIES = arithmetic, images, movement, products, quantized, recurrent, reductions
@@ -98,9 +98,9 @@ def _as_results(result: Any) -> Results:
 
 
 class Walk:
-    def __init__(self, source: Source, draft: Draft, batch: int, *, saturates: bool) -> None:
+    def __init__(self, source: Source, draft: Draft, batch: int, imitates: Imitation) -> None:
         self._source, self._draft = source, draft
-        self._settings = source.opset, draft, batch, saturates
+        self._settings = source.opset, draft, batch, imitates
 
     def run(
         self, flow: Flow, inputs: Sequence[Operand], outer: Mapping[str, Any] | None = None

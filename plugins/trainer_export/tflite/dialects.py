@@ -13,9 +13,11 @@ class Dialect:
     runtime: str
     #: Operators that the runtime has no kernel for.
     lacks: frozenset[str] = frozenset()
-    #: Operators that it has only in floats. `REQUANTIZE` is `QUANTIZE` from int8.
+    #: Operators that it has only in floats.
     lacks_in_int8: frozenset[str] = frozenset()
     resizes_batch: bool = True
+    #: onert turns floats into int8 wrongly, without a word: what is below zero becomes zero.
+    rounds_through_uint8: bool = False
 
     def require(self) -> None:
         own = ["onert"] if self.runtime == "onert" else []
@@ -33,10 +35,11 @@ CIRCLE = Dialect(
     frozenset(
         {
             *("FULLY_CONNECTED", "TRANSPOSE", "SLICE", "GATHER", "MAX_POOL_2D", "MEAN"),
-            *("RESIZE_BILINEAR", "LOGISTIC", "TANH", "RELU", "RELU6", "LEAKY_RELU", "REQUANTIZE"),
+            *("RESIZE_BILINEAR", "LOGISTIC", "TANH", "RELU", "RELU6", "LEAKY_RELU"),
         }
     ),
     resizes_batch=False,
+    rounds_through_uint8=True,
 )
 #: By a file's suffix.
 DIALECTS = {".tflite": TFLITE, ".circle": CIRCLE}

@@ -11,7 +11,7 @@ import numpy as np
 
 from trainer_export.checks.samples import Batch
 from trainer_export.common.names import Namespace
-from trainer_export.rounding.grids import LARGEST_WEIGHT, activation_grid
+from trainer_export.rounding.grids import LARGEST_WEIGHT, LOWEST, activation_grid
 from trainer_export.tflite.dialects import TFLITE, Dialect
 from trainer_export.tflite.file import schema
 from trainer_export.tflite.file.program import Grid, Operator, Program, Tensor, copying
@@ -260,8 +260,11 @@ class _Rewriting:
             )
             return forms[grid]
         source = self._first(tensor)
-        if grid and source.grid and "REQUANTIZE" in self._dialect.lacks_in_int8:
-            source = self._form(tensor, None)
+        if grid and self._dialect.rounds_through_uint8:
+            unsigned = grid._replace(zeros=(grid.zeros[0] - LOWEST,))
+            name = self._names.claim(f"{tensor.name}/uint8")
+            source = Tensor(tensor.shape, np.dtype(np.uint8), name, grid=unsigned)
+            self._append("QUANTIZE", [self._form(tensor, None)], source)
         name = self._names.claim(f"{tensor.name}/{'int8' if grid else 'float'}")
         forms[grid] = Tensor(tensor.shape, INT8 if grid else FLOAT, name, grid=grid)
         self._append("QUANTIZE" if grid else "DEQUANTIZE", [source], forms[grid])

@@ -14,7 +14,7 @@ from trainer_export.common import companions, metadata
 from trainer_export.onnx.graph import assemble
 from trainer_export.rounding.layer import is_rounded
 from trainer_export.tflite import quantization
-from trainer_export.tflite.dialects import Dialect
+from trainer_export.tflite.dialects import TFLITE, Dialect
 from trainer_export.tflite.file import schema
 from trainer_export.tflite.file.program import Program
 from trainer_export.tflite.file.runtime import Runtime, as_stored
@@ -45,6 +45,7 @@ def write(
         program = quantization.quantize(program, given, trained, dialect, integer_io=integer_io)
         before = len(content), session
         content, session = export.packed(program)
+        export.check_kernels(program, session)
         calibration.check_noise(names, before[1], session, batches)
         figures = accuracy.describe_change(model, before, (len(content), session))
         figures += _left_in_floats(program) if integer_io else ""
@@ -88,6 +89,19 @@ class _Export:
             if self._takes_a_batch(free, program, session.stored(self.inputs), expected):
                 return free, session
         return content, session
+
+    def check_kernels(self, program: Program, session: LiteSession) -> None:
+        """The noise of 8 bits can hide a wrong kernel, so LiteRT gives a second opinion."""
+        if self._dialect == TFLITE:
+            return
+        content = schema.write(program, TFLITE.identifier)
+        second = LiteSession(content, TFLITE, self._model.blueprint, self.copy.blueprint)
+        for pair in zip(second.predict(self.inputs), session.predict(self.inputs), strict=True):
+            if Agreement().add(*pair).snr < MIN_SNR:
+                raise RunError(
+                    f"{self._dialect.runtime} computes this model wrongly in int8, so nothing "
+                    "was written. Export it in floats."
+                )
 
     def _takes_a_batch(
         self, content: bytes, program: Program, inputs: Batch, expected: Batch

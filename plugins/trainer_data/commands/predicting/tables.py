@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -113,18 +113,36 @@ def write_npz(predictions: Predictions, path: Path) -> None:
 
 
 def write_csv(predictions: Predictions, path: Path) -> None:
+    keys = dict(zip(_as_cells(predictions.keys), predictions.keys.values(), strict=True))
+    columns = _as_table(replace(predictions, keys=keys), _columns)
+    cells = {name: _as_cells(x) if x.dtype == object else x for name, x in columns.items()}
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        pyarrow.csv.write_csv(pa.table(cells), file)
+
+
+def as_records(predictions: Predictions) -> dict[str, Array]:
+    """The columns of that file. An output with several axes, such as a mask, stays one array."""
+
+    def columns(output: Output) -> Iterable[tuple[str, Array]]:
+        is_flat = output.quantiles or sum(length > 1 for length in output.values.shape[1:]) < 2
+        return _columns(output) if is_flat else [("prediction", output.values)]
+
+    return _as_table(predictions, columns)
+
+
+def _as_table(
+    predictions: Predictions, columns: Callable[[Output], Iterable[tuple[str, Array]]]
+) -> dict[str, Array]:
     has_several = sum(not output.quantiles for output in predictions.outputs) > 1
     results = {
         f"{output.name}/{name}" if has_several else name: values
         for output in predictions.outputs
-        for name, values in _columns(_by_row(output, len(predictions)))
+        for name, values in columns(_by_row(output, len(predictions)))
     }
     keys = {
-        f"{title}/id" if title in results else title: _as_cells(x) if x.dtype == object else x
-        for title, x in zip(_as_cells(predictions.keys), predictions.keys.values(), strict=True)
+        f"{title}/id" if title in results else title: x for title, x in predictions.keys.items()
     }
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        pyarrow.csv.write_csv(pa.table(keys | results), file)
+    return keys | results
 
 
 def _by_row(output: Output, rows: int) -> Output:
@@ -157,7 +175,7 @@ def _class_columns(
 ) -> Iterator[tuple[str, Array]]:
     count = probabilities.shape[1]
     names = classes if len(classes) == count else [str(number) for number in range(count)]
-    yield f"prediction{suffix}", _as_cells(names)[probabilities.argmax(1)]
+    yield f"prediction{suffix}", np.array(names, object)[probabilities.argmax(1)]
     for name, values in zip(names, probabilities.T, strict=True):
         yield f"probability{suffix}_{name}", values
 

@@ -11,8 +11,8 @@ from trainer_export.importer.draft.steps import Draft, Shape, Step
 from trainer_export.importer.draft.values import (
     Operand,
     Value,
-    arranged,
     as_chw,
+    as_step,
     contents,
     like,
     numbered,
@@ -32,8 +32,6 @@ class Frame:
     others: Shape
     #: For each line of the tensor along the axis, the number of that line in the layer.
     lines: Array
-    #: The step that the frame was taken from.
-    step: Step
 
     @classmethod
     def of(cls, draft: Draft, x: Value, axis: int, allowed: Sequence[int] = (3, 2, 1)) -> Self:
@@ -44,14 +42,14 @@ class Frame:
             rows = own.reshape(-1, own.shape[-1])
             lines = np.searchsorted(rows[:, 0], found[..., 0]).clip(max=len(rows) - 1)
             if own.shape[-1] == found.shape[-1] and np.array_equal(rows[lines], found):
-                return cls(draft, axis, own_axis, own.shape[:2], np.asarray(lines), x.step)
+                return cls(draft, axis, own_axis, own.shape[:2], np.asarray(lines))
         others = as_chw((*found.shape[:-1], 2))[:2]
-        return cls(draft, axis, allowed[0], others, numbered(found.shape[:-1]), x.step)
+        return cls(draft, axis, allowed[0], others, numbered(found.shape[:-1]))
 
     def put(self, x: Operand) -> Step:
         shape = self._shape(x.shape[self.axis])
         placed = _placed(contents(x), self._cells(shape), shape)
-        return _as_step(self.draft, like(x, placed), self.step)
+        return as_step(self.draft, like(x, placed))
 
     def add(self, type: str, /, *inputs: Operand, **keys: Any) -> Value:
         step = self.draft.add(type, *map(self.put, inputs), **keys)
@@ -77,7 +75,7 @@ def each(draft: Draft, type: str, operands: Sequence[Operand], keys: dict[str, A
         else:
             placed = _placed(np.broadcast_to(contents(x), shape), lead.cells, lead.step.shape)
             placed = _without_repeats(placed) if inputs else placed
-        inputs.append(_as_step(draft, like(x, placed), lead.step))
+        inputs.append(as_step(draft, like(x, placed)))
     return Value(draft.add(type, *inputs, **keys), lead.cells)
 
 
@@ -92,7 +90,3 @@ def _without_repeats(array: Array) -> Array:
         if (array == (first := array.take([0], axis))).all():
             array = first
     return array
-
-
-def _as_step(draft: Draft, x: Operand, beside: Step) -> Step:
-    return arranged(draft, x, x.shape) if isinstance(x, Value) else draft.fixed(x, beside)

@@ -70,15 +70,15 @@ class Draft:
     def layer(self, type: str, keys: Mapping[str, Any]) -> Layer:
         return self.registry.get(Layer, type).parse(keys)
 
-    def fixed(self, values: Array, beside: Step) -> Step:
-        """A constant of `C:H:W`, for a layer that also reads `beside`."""
+    def fixed(self, values: Array) -> Step:
+        """A constant of `C:H:W`."""
         values = values.astype(np.float32)
         flat = values.flat[:1] if (values == values.flat[0]).all() else values.ravel()
         if len(flat) <= _MOST_WRITTEN_VALUES and np.isfinite(flat).all():
             shape = {"shape": list(values.shape)} if values.shape != (1, 1, len(flat)) else {}
             step = self.add("constant", value=list(map(short, flat)), **shape)
         else:
-            step = self.add("weight", beside, weights={"weight": values}, dim=list(values.shape))
+            step = self.add("weight", weights={"weight": values}, dim=list(values.shape))
             step.keys["trainable"] = False
         step.values = values
         return step

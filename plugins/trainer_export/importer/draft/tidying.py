@@ -19,9 +19,7 @@ def tidied(draft: Draft, outputs: Sequence[Step]) -> tuple[list[Step], list[Step
     """The steps that are left, and the outputs among them."""
     name_activations(draft, _needed(draft.steps, outputs))
     steps = _needed(draft.steps, outputs)
-    readers = Counter(
-        [*outputs, *(x for step in steps for x in step.inputs if step.values is None)]
-    )
+    readers = Counter([*outputs, *(x for step in steps for x in step.inputs)])
     hosts: dict[Step, Step] = {}
     for step in steps:
         step.inputs = [hosts.get(x, x) for x in step.inputs]
@@ -53,12 +51,19 @@ def _takes_padding(step: Step, pad: Step) -> bool:
     filler = pad.keys.get("value", 0)
     if step.type == "pooling2d" and step.keys["pooling"] == "max":
         size = step.keys["pool_size"][first // 2]
-        fits = filler < _NEVER_THE_LARGEST and max(sides[first : first + 2]) < size
+        is_idle = filler < _NEVER_THE_LARGEST or (filler == 0 and _is_never_negative(pad))
+        fits = is_idle and max(sides[first : first + 2]) < size
     else:
         fits = step.type == "conv2d" and filler == 0
     if fits:
         step.keys["padding"] = sides
     return bool(fits)
+
+
+def _is_never_negative(step: Step) -> bool:
+    while step.type == "pad" and step.keys.keys() == {"axis", "before", "after"}:
+        step = step.inputs[0]
+    return step.keys.get("activation") in ("relu", "relu6")
 
 
 def _has_ending(step: Step) -> bool:

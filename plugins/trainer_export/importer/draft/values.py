@@ -75,8 +75,13 @@ def arranged(draft: Draft, x: Value, shape: Shape | None = None) -> Step:
     shape = shape or as_chw(x.shape)
     x = _cropped(draft, x)
     wanted = x.cells.reshape(shape)
-    step = _permuted(draft, x.step, wanted) or _gathered(draft, x.step, wanted)
-    return _reshaped(draft, step, shape)
+    step = _permuted(draft, x.step, wanted) or _enlarged(draft, x.step, wanted)
+    return _reshaped(draft, step or _gathered(draft, x.step, wanted), shape)
+
+
+def as_step(draft: Draft, x: Operand) -> Step:
+    """For a tensor that already has the shape of `C:H:W`."""
+    return arranged(draft, x, x.shape) if isinstance(x, Value) else draft.fixed(x)
 
 
 def settled(draft: Draft, x: Value) -> Value:
@@ -144,9 +149,16 @@ def _axes_behind(flat: Array) -> Shape:
     return as_chw(tuple(lengths[stride] for stride in sorted(lengths, reverse=True)))
 
 
+def _enlarged(draft: Draft, step: Step, wanted: Array) -> Step | None:
+    rows, columns = (wanted.shape[axis] // step.shape[axis] for axis in (1, 2))
+    if not np.array_equal(numbered(step.shape).repeat(rows, 1).repeat(columns, 2), wanted):
+        return None
+    return draft.add("upsample2d", step, upsample="nearest", kernel_size=[rows, columns])
+
+
 def _gathered(draft: Draft, step: Step, wanted: Array) -> Step:
     """Any other order takes a list of indices."""
     if step.size > _MOST_GATHERED:
         raise Unsupported(f"an irregular order of more than {_MOST_GATHERED:,} values")
     row = _reshaped(draft, step, (1, 1, step.size))
-    return draft.add("gather", row, draft.fixed(wanted.reshape(1, 1, -1), row), axis=3)
+    return draft.add("gather", row, draft.fixed(wanted.reshape(1, 1, -1)), axis=3)

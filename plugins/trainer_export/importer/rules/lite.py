@@ -146,6 +146,25 @@ def _pad(call: Target) -> Any:
     return call.onnx("Pad", call.x, call.constant(1).T.ravel(), call.optional(2), mode=mode)
 
 
+def _space_to_batch(call: Target) -> Any:
+    """With `_batch_to_space`, this is how TensorFlow spells a dilation."""
+    blocks, rank = call.constant(1), call.constant(1).size
+    x = call.onnx("Pad", call.x, call.constant(2).T.ravel(), None, np.arange(1, rank + 1))
+    counts = np.floor_divide(x.shape[1 : rank + 1], blocks)
+    x = reshaped(x, (x.shape[0], *np.column_stack([counts, blocks]).ravel(), -1))
+    x = transposed(x, *range(2, 2 * rank + 1, 2), 0, *range(1, 2 * rank + 2, 2))
+    return reshaped(x, (-1, *counts, x.shape[-1]))
+
+
+def _batch_to_space(call: Target) -> Any:
+    blocks, rank = call.constant(1), call.constant(1).size
+    x = reshaped(call.x, (*blocks, -1, *call.x.shape[1:]))
+    pairs = np.column_stack([np.arange(rank + 1, 2 * rank + 1), np.arange(rank)]).ravel()
+    x = transposed(x, rank, *pairs, 2 * rank + 1)
+    x = reshaped(x, (-1, *(blocks * call.x.shape[1:-1]), x.shape[-1]))
+    return call.onnx("Pad", x, -call.constant(2).T.ravel(), None, np.arange(1, rank + 1))
+
+
 def _split(call: Target) -> Any:
     if call.kind == "SPLIT":
         x, axis, cuts = call.inputs[1], call.constant(0).item(), call.output_count
@@ -176,6 +195,14 @@ def _gather(call: Target) -> Any:
     if call.attributes.get("batchDims"):
         raise Unsupported("batch_dims")
     return call.onnx("Gather", *call.inputs, axis=call.attributes.get("axis", 0))
+
+
+def _scatter(call: Target) -> Any:
+    indices, news, shape = call.inputs[0], call.inputs[1], call.constant(2)
+    if shape.size != 1:
+        raise Unsupported("a result of more than one axis")
+    operands = np.zeros(shape, np.float32), reshaped(indices, (-1,)), reshaped(news, (-1,))
+    return call.onnx("ScatterElements", *operands, reduction="add")
 
 
 def _reduce(call: Target) -> Any:
@@ -234,6 +261,7 @@ RULES: dict[str, Rule] = {
     **dict.fromkeys(("SPLIT", "SPLIT_V"), _split),
     LIMITS: lambda call: quantized.limited(call, call.x, **call.attributes),
     "BATCH_MATMUL": _matmul,
+    "BATCH_TO_SPACE_ND": _batch_to_space,
     "CAST": _cast,
     "CONCATENATION": lambda call: call.onnx("Concat", *call.inputs, axis=call.attributes["axis"]),
     "DEPTH_TO_SPACE": lambda call: _on_image(
@@ -258,8 +286,10 @@ RULES: dict[str, Rule] = {
         call.x, np.flip(contents(call.x), tuple(call.constant(1).ravel()))
     ),
     "RSQRT": lambda call: call.onnx("Pow", call.x, -0.5),
+    "SCATTER_ND": _scatter,
     "SLICE": _slice,
     "SOFTMAX": lambda call: call.onnx("Softmax", call.onnx("Mul", call.x, call.attributes["beta"])),
+    "SPACE_TO_BATCH_ND": _space_to_batch,
     "SQUARE": lambda call: call.onnx("Pow", call.x, 2.0),
     "SQUARED_DIFFERENCE": lambda call: call.onnx("Pow", call.onnx("Sub", *call.inputs), 2.0),
     "SQUEEZE": _squeeze,

@@ -113,6 +113,15 @@ def _gather_nd(call: Target) -> Any:
     return call.onnx("Gather", reshaped(data, (-1, *data.shape[depth:])), ids)
 
 
+def _scatter(call: Target) -> Any:
+    (data, indices, news), axis = call.inputs, call.axis(0)
+    if call.attributes.get("reduction") != "add":
+        raise Unsupported("a reduction other than add")
+    frame = Frame.of(call.draft, indices if isinstance(indices, Value) else news, axis)
+    sums = frame.add("scatter_sum", news, indices, axis=frame.own_axis, length=data.shape[axis])
+    return call.onnx("Add", sums, data)
+
+
 def _triangle(call: Target) -> Any:
     keep = np.triu if call.attributes.get("upper", 1) else np.tril
     mask = keep(np.ones(call.x.shape[-2:], bool), call.constant(1, 0).item())
@@ -136,6 +145,7 @@ RULES: dict[str, Rule] = {
     "GatherND": _gather_nd,
     "Pad": _pad,
     "Reshape": _reshape,
+    "ScatterElements": _scatter,
     "Transpose": _transpose,
     "Trilu": _triangle,
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from trainer_export.checks.samples import Array
 from trainer_export.importer.draft.frames import Frame
-from trainer_export.importer.draft.values import Value, arranged, contents, like, settled, whole
+from trainer_export.importer.draft.values import Value, as_step, contents, like, settled, whole
 from trainer_export.importer.rules.target import Rule, Target, reshaped, transposed
 
 
@@ -39,14 +39,9 @@ def _product(call: Target, first: Any, second: Any, stacked: tuple[int, ...]) ->
         return _dense(call, first, second.reshape(second.shape[-2:]).T)
     if _is_one_matrix(first):
         return _swapped(_dense(call, _swapped(second), first.reshape(first.shape[-2:])))
-    beside = (first if isinstance(first, Value) else second).step
-    steps = []
-    for x in (first, second):
-        shape = math.prod(stacked), *x.shape[-2:]
-        x = like(x, np.broadcast_to(contents(x), (*stacked, *x.shape[-2:])).reshape(shape))
-        is_variable = isinstance(x, Value)
-        steps.append(arranged(call.draft, x, shape) if is_variable else call.draft.fixed(x, beside))
-    step = call.draft.add("matmul", *steps)
+    stacks = (np.broadcast_to(contents(x), (*stacked, *x.shape[-2:])) for x in (first, second))
+    operands = map(like, (first, second), (s.reshape(-1, *s.shape[-2:]) for s in stacks))
+    step = call.draft.add("matmul", *(as_step(call.draft, x) for x in operands))
     return whole(step, step.shape)
 
 

@@ -9,17 +9,21 @@ from trainer_export.importer.rules.target import Rule, Target
 
 #: The layers whose ReLU a quantizer may have dropped, since its limits do the same.
 _MAY_HAVE_RELU = {"conv2d", "conv2dtranspose", "fully_connected", "add", "multiply"}
-_RELU6 = 6
+_RELU6, _STEPS = 6, 255
 
 
 def limited(call: Target, x: Any, low: float, high: float) -> Any:
     if not isinstance(x, Value):
         return x
-    if call.saturates:
+    if call.imitates == "steps":
+        step = (high - low) / _STEPS
+        x = call.onnx("Floor", call.onnx("Add", call.onnx("Div", x, step), 0.5))
+        x = call.onnx("Mul", x, step)
+    if call.imitates != "nothing":
         return call.onnx("Clip", x, low, high)
     if low != 0 or x.step.type not in _MAY_HAVE_RELU:
         return x
-    is_relu6 = abs(high - _RELU6) < high / 255
+    is_relu6 = abs(high - _RELU6) < high / _STEPS
     return call.each("activation", x, activation="relu6" if is_relu6 else "relu")
 
 

@@ -21,27 +21,27 @@ def _recurrent(call: Target) -> Results:
     batch_first = call.attributes.get("layout", 0)
     x = transposed(call.x, 1, 0, 2) if batch_first else call.x
     steps, batch, _ = x.shape
-    if batch != 1 or "clip" in call.attributes:
-        raise Unsupported("clipping, or more than one sequence for a sample")
-    if (call.constant(_LENGTHS, steps) != steps).any():
-        raise Unsupported("sequence lengths")
+    if (call.constant(_LENGTHS, steps) != steps).any() or "clip" in call.attributes:
+        raise Unsupported("sequence lengths, or clipping")
     if any(call.constant(index, 0).any() for index in range(_FIRST_STATE, len(call.inputs))):
         raise Unsupported("peepholes, or a first state other than zeros")
     direction = call.attributes.get("direction", "forward")
-    if direction == "bidirectional" and call.kind == "LSTM":
-        every = _layer(call, x, {"": 0, "_reverse": 1}, bidirectional=True)
-    else:
-        signs = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}[direction]
-        ways = (
-            part(_layer(call, part(x, slice(None, None, sign)), {"": way}), slice(None, None, sign))
-            for way, sign in enumerate(signs)
-        )
-        every = call.onnx("Concat", *ways, axis=1)
+    sequences = (part(x, (slice(None), slice(index, index + 1))) for index in range(batch))
+    every = call.onnx("Concat", *(_states(call, each, direction) for each in sequences), axis=2)
     ends = {"forward": [-1], "reverse": [0], "bidirectional": [-1, 0]}[direction]
     last = part(every, (ends, range(len(ends))))
     if batch_first:
         return [transposed(every, 2, 0, 1, 3), transposed(last, 1, 0, 2), None]
     return [every, last, None]
+
+
+def _states(call: Target, x: Value, direction: str) -> Any:
+    if direction == "bidirectional" and call.kind == "LSTM":
+        return _layer(call, x, {"": 0, "_reverse": 1}, bidirectional=True)
+    signs = {"forward": [1], "reverse": [-1], "bidirectional": [1, -1]}[direction]
+    orders = (slice(None, None, sign) for sign in signs)
+    ways = (part(_layer(call, part(x, o), {"": way}), o) for way, o in enumerate(orders))
+    return call.onnx("Concat", *ways, axis=1)
 
 
 def _layer(call: Target, x: Value, ways: dict[str, int], **keys: Any) -> Value:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from trainer_export.onnx.builder import OPSET
 
 #: A result that can't be had is `None`, which is an error only if something reads it.
 Results = Sequence[Operand | None]
+#: What is kept of a file's quantization. All but `nothing` serve to check the result.
+Imitation = Literal["nothing", "limits", "steps"]
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,7 @@ class Target:
     draft: Draft
     #: The length of the file's batch axis, which its constant shapes may repeat.
     batch: int
-    #: Whether quantized values are held within their limits, as in the file.
-    saturates: bool
+    imitates: Imitation
     apply_onnx: Callable[["Target"], Results]
     run: Callable[[Flow, Sequence[Operand]], list[Operand]]
 

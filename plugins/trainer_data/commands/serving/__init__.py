@@ -1,0 +1,1 @@
+"""`trainer serve`: predictions over HTTP."""
