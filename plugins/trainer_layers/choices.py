@@ -41,7 +41,7 @@ class Minimum(Choice):
 
 
 class Compare(Choice):
-    """1 where the first input stands in a relation to the second, which is broadcast, and else 0."""
+    """1 where the first input has a relation to the second, which is broadcast, and else 0."""
 
     name = "compare"
     gives_way = True

@@ -28,8 +28,8 @@ class Backbone(Realizer):
 
     backbone: Path = Field(
         description="A config whose layers replace this section. Inside such a file, the path "
-        "still starts from the top-level file. Of the section's other keys only `trainable` counts. "
-        "A TFLite or ONNX file becomes one frozen block instead, under the section's name."
+        "still starts from the top-level file. Of the section's other keys only `trainable` "
+        "counts. A TFLite or ONNX file becomes a frozen block instead, under the section's name."
     )
 
     def realize(self, node: Node, context: Context) -> Sequence[Node]:

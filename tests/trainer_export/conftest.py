@@ -133,10 +133,11 @@ def digits(repository, tmp_path_factory):
         [train_set] | type = csv | path = {data} | label = digit | scale = 0.0625
         validation_split = 0.1
         [image] | type = input | input_shape = 1:8:8
-        [first] | type = conv2d | filters = 6 | kernel_size = 3 | padding = same | activation = relu6
+        [first] | type = conv2d | filters = 6 | kernel_size = 3 | padding = same
+        activation = relu6
         [pool] | type = pooling2d | pooling = max | pool_size = 2 | stride = 2
-        [second] | type = conv2d | filters = 8 | kernel_size = 2 | norm = batch | norm_momentum = 0.8
-        activation = relu | flatten = true
+        [second] | type = conv2d | filters = 8 | kernel_size = 2 | norm = batch
+        norm_momentum = 0.8 | activation = relu | flatten = true
         [classes] | type = fully_connected | unit = 10 | activation = softmax
     """
     (folder / "digits.ini").write_text(textwrap.dedent(config).replace(" | ", "\n"))

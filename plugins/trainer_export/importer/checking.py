@@ -17,7 +17,7 @@ from trainer_export.importer.rules.target import Imitation
 from trainer_export.importer.sources.source import Input, Source
 
 _ROUNDS = 4
-#: As a share of the largest value, however small, since a softmax of many classes has only small ones.
+#: As a share of the largest value, however small: a softmax of many classes has only small ones.
 _MOST_ERROR, _NO_ERROR = 10 * TOLERANCE, 1e-6
 #: In decibels. In a deep model, the errors of floats alone pass that share here and there.
 _LEAST_SNR = 60.0

@@ -57,7 +57,7 @@ def _shape_of(given: Input, sample: Shape | None) -> Shape:
     if any(length is None for axis, length in enumerate(shape) if axis != batch_axis):
         lengths = ":".join(str(n or "N") for axis, n in enumerate(shape) if axis != batch_axis)
         raise DataError(
-            f'the input "{given.name}" has no fixed size. Give it, as --shape {given.name}={lengths}.'
+            f'the input "{given.name}" has no fixed size. Add --shape {given.name}={lengths}.'
         )
     return tuple(length or 1 for length in shape)
 

@@ -32,9 +32,9 @@ _MISFITS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 def refuse_unknown_operators(source: Source, registry: Registry) -> None:
     unknown = defaultdict(list)
     for operation in _on_data(source.flow, set(source.flow.inputs), source.format):
-        if operation.kind not in _RULES[source.format]:
-            if not _translation(source, operation, registry):
-                unknown[operation.kind].append(f'"{operation.name}"')
+        has_rule = operation.kind in _RULES[source.format]
+        if not (has_rule or _translation(source, operation, registry)):
+            unknown[operation.kind].append(f'"{operation.name}"')
     if unknown:
         lines = "".join(f"\n  {kind}: {listing(nodes, 5)}" for kind, nodes in unknown.items())
         name = _translation_name(source, next(iter(unknown)))

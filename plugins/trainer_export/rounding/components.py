@@ -58,7 +58,7 @@ class ModelQuantize(GraphRealizer):
     def realize(self, graph: Graph, context: Context) -> Graph:
         if self.quantize == "none":
             return graph
-        if all(node.resolution and not node.trait(Affine) for node in graph.walk()):
+        if all(node.resolution and node.trait(Affine) is None for node in graph.walk()):
             context.warn(_NOTHING_TO_ROUND, "quantize")
         return with_roundings(graph, everywhere=True)
 
@@ -75,7 +75,7 @@ class QuantizeChecks(Extension):
             for origin in (node.origin, *node.origin.includers()):
                 if "quantize" in origin.keys:
                     sections[origin.section] = origin
-                if node.type == Rounding.name or node.trait(Affine):
+                if node.type == Rounding.name or node.trait(Affine) is not None:
                     served.add(origin.section)
         for name in sections.keys() - served:
             diagnostics.warn(_NOTHING_TO_ROUND, sections[name], "quantize")

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trainer_export.checks.samples import Batch
+from trainer_export.checks.samples import Array, Batch
 from trainer_export.common.names import Namespace
 from trainer_export.rounding.grids import LARGEST_WEIGHT, LOWEST, activation_grid
 from trainer_export.tflite.dialects import TFLITE, Dialect
@@ -128,7 +128,7 @@ def _calibrated(
     ]
     probed = Program(program.inputs, [p.outputs[0] for p in probes], [*program.operators, *probes])
     runtime = Runtime(TFLITE.runtime, schema.write(probed, TFLITE.identifier))
-    extremes = np.array(runtime.run(samples)).reshape(len(samples), len(tensors), 2)
+    extremes: Array = np.array(runtime.run(samples)).reshape(len(samples), len(tensors), 2)
     extremes[~np.isfinite(extremes)] = 0
     ranges = zip(tensors, extremes.min(axis=(0, 2)), extremes.max(axis=(0, 2)), strict=True)
     return {tensor: _grid(low, high) for tensor, low, high in ranges}

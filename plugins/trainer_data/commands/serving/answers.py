@@ -65,5 +65,5 @@ def _plain(values: Any) -> list[Any]:
     """JSON has no NaN, and no dates."""
     values = np.asarray(values)
     if values.dtype.kind == "f":
-        return list(np.where(np.isfinite(values), values, None).tolist())
+        return list(np.where(np.isfinite(values), values, np.array(None)).tolist())
     return list((values.astype(str) if values.dtype.kind == "M" else values).tolist())

@@ -12,6 +12,7 @@ from trainer_data.sets.tables.options import TableOptions
 
 Kind = Literal["numbers", "text", "dates", "cell", "file", "array"]
 
+_KINDS: dict[object, Kind] = {"numbers": "numbers", "text": "text", "dates": "dates"}
 _SCHEMAS: dict[Kind, dict[str, Any]] = {
     "numbers": {"type": ["number", "null"]},
     "text": {"type": ["string", "null"]},
@@ -46,13 +47,14 @@ class Field:
 
 
 def fields_of(model: Model) -> list[Field]:
+    columns = model.data.table_columns()  # First, since the inputs may follow from them.
     ports = {port.name: port for port in model.blueprint.for_prediction.inputs}
     train_set = model.blueprint.settings.data_sets.get("train_set")
     fields = {}
-    for column in (column for column in model.data.table_columns() if column.input in ports):
+    for column in (column for column in columns if column.input in ports):
         port, examples = ports[column.input], tuple(filter(None, column.ids))[:5]
-        kind = _kind_read_by(port) or ("text" if column.form == "documents" else column.form)
-        fields[column.name] = Field(column.name, kind or "cell", True, port, examples)
+        kind = _kind_read_by(port) or _KINDS.get(column.form, "cell")
+        fields[column.name] = Field(column.name, kind, True, port, examples)
     if isinstance(train_set, TableOptions) and (fields or takes_history(model.blueprint)):
         # Which of them a series needs is for the table's reader to say.
         history = [] if fields and not train_set.window else [*train_set.label, *train_set.known]

@@ -1,4 +1,4 @@
-"""Writes what a request holds as the files that `predict` reads. No name or path is the client's."""
+"""Stores a request as the files that `predict` reads. No name or path is the client's."""
 
 import base64
 import json

@@ -1,4 +1,4 @@
-"""Finds the activations that a file spells out in several operators, by the values that they give."""
+"""Finds the activations that a file spells out in several operators, by their values."""
 
 from collections.abc import Sequence
 

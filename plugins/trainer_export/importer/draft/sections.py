@@ -21,7 +21,7 @@ _TENSOR = re.compile(r"(?!(?:val_|[a-z]|identity_?|statefulpartitionedcall:)\d+$
 def as_config(
     steps: Sequence[Step], settings: dict[str, Any], file: Location
 ) -> tuple[Config, dict[str, Array]]:
-    names, sections, weights = _names(steps), [], {}
+    names, sections, weights = _names(steps), [], dict[str, Array]()
     owners: dict[tuple[str, str], list[Step]] = {}
     for previous, step in zip([None, *steps], steps, strict=False):
         values: dict[str, Any] = {"type": step.type}

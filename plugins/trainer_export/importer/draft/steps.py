@@ -47,10 +47,9 @@ class Draft:
         self.steps: list[Step] = []
         self._weightless: dict[object, Step] = {}
 
-    def add(
-        self, type: str, /, *inputs: Step, weights: Mapping[str, Array] | None = None, **keys: Any
-    ) -> Step:
-        """A step without weights is made only once."""
+    def add(self, type: str, /, *inputs: Step, **keys: Any) -> Step:
+        """`weights` may be among the keys. A step without any is made only once."""
+        weights: Mapping[str, Array] = keys.pop("weights", {})
         identity = type, inputs, repr(keys)
         is_unique = bool(weights) or type == "input"
         if not is_unique and identity in self._weightless:
@@ -61,7 +60,7 @@ class Draft:
             (spec,) = self.layer(type, keys).output_specs(specs_of(*inputs))
         except ConfigError as error:
             raise Unsupported(f"settings that the layer {type} refuses: {error}") from None
-        arrays = {name: np.array(x, np.float32, order="C") for name, x in (weights or {}).items()}
+        arrays = {name: np.array(x, np.float32, order="C") for name, x in weights.items()}
         self.steps.append(step := Step(type, keys, list(inputs), spec.shape, arrays))
         if not is_unique:
             self._weightless[identity] = step

@@ -41,7 +41,7 @@ def _activation(call: Target, name: str, x: Any = None) -> Value:
     return call.each("activation", call.x if x is None else x, activation=name)
 
 
-def _symmetric(call: Target) -> Operand:
+def _symmetric(call: Target) -> Any:
     type, neutral = _SYMMETRIC[call.kind]
 
     def joined(first: Any, second: Any) -> Operand:
@@ -147,7 +147,7 @@ def _where(call: Target) -> Any:
 def _local_response(call: Target) -> Any:
     size, settings = call.attributes["size"], call.attributes
     squares = reshaped(call.onnx("Mul", call.x, call.x), (1, 1, call.x.shape[1], -1))
-    window = {"kernel_shape": [size, 1], "pads": [(size - 1) // 2, 0, size // 2, 0]}
+    window: dict[str, Any] = {"kernel_shape": [size, 1], "pads": [(size - 1) // 2, 0, size // 2, 0]}
     means = call.onnx("AveragePool", squares, count_include_pad=1, **window)
     scaled = call.onnx("Mul", reshaped(means, call.x.shape), settings.get("alpha", 1e-4))
     below = call.onnx("Add", scaled, settings.get("bias", 1.0))

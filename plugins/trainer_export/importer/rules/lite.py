@@ -166,6 +166,7 @@ def _batch_to_space(call: Target) -> Any:
 
 
 def _split(call: Target) -> Any:
+    cuts: Any
     if call.kind == "SPLIT":
         x, axis, cuts = call.inputs[1], call.constant(0).item(), call.output_count
     else:
@@ -228,7 +229,10 @@ def _lstm(call: Target) -> Any:
     )
     function = call.attributes["fusedActivationFunction"].capitalize()
     batch_first = not call.attributes["timeMajor"]
-    settings = {"layout": int(batch_first), "activations": ["Sigmoid", function, function]}
+    settings: dict[str, Any] = {
+        "layout": int(batch_first),
+        "activations": ["Sigmoid", function, function],
+    }
     every = call.onnx("LSTM", call.x, of_input, of_state, np.hstack([bias, 0 * bias]), **settings)
     return reshaped(every, (*call.x.shape[:2], -1))
 

@@ -27,10 +27,7 @@ def moved(call: Target) -> list[Value]:
 
 def for_one_sample(call: Target, lengths: list[int]) -> Shape:
     """In a file with a fixed batch size, a length of a new shape has that as a factor."""
-    if -1 in lengths:
-        has_batch = lengths[0] == call.batch
-    else:
-        has_batch = math.prod(lengths) != call.x.size
+    has_batch = lengths[0] == call.batch if -1 in lengths else math.prod(lengths) != call.x.size
     axis = next((i for i, length in enumerate(lengths) if length % call.batch == 0), None)
     return tuple(n // call.batch if has_batch and i == axis else n for i, n in enumerate(lengths))
 

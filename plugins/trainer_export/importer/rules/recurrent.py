@@ -46,7 +46,7 @@ def _states(call: Target, x: Value, direction: str) -> Any:
 
 def _layer(call: Target, x: Value, ways: dict[str, int], **keys: Any) -> Value:
     """Its result is `T, ways, 1, unit`."""
-    order, weights = _GATE_ORDER[call.kind], {}
+    order, weights = _GATE_ORDER[call.kind], dict[str, Array]()
 
     def ours(array: Array) -> Array:
         return array.reshape(len(order), -1, *array.shape[1:])[order].reshape(array.shape)

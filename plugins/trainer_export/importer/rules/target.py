@@ -50,7 +50,7 @@ class Target:
         return frames.each(self.draft, type, list(map(_operand, inputs)), keys)
 
     def layer(self, type: str, /, *inputs: Value, **keys: Any) -> Value:
-        """A layer that reads the last axes as `C:H:W`, and gives `1, C, H, W`. It takes `weights`."""
+        """A layer that reads the last axes as `C:H:W`, and gives `1, C, H, W`."""
         step = self.draft.add(type, *(arranged(self.draft, x) for x in inputs), **keys)
         return whole(step, (1, *step.shape))
 

@@ -51,7 +51,7 @@ def _serve(runtime: str) -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What a runtime prints is no answer.
     run = {"LiteRT": _litert, "onert": _onert}[runtime](pickle.load(sys.stdin.buffer))
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         results = []
         for inputs in pickle.load(sys.stdin.buffer):
             start = time.perf_counter()

@@ -91,7 +91,7 @@ class _Lowering:
     def _results(self, node: ir.Node) -> Sequence[Value]:
         names = [str(value.name) for value in node.outputs]
         shapes = [self._shapes[name] for name in names]
-        operands = [value and self._values[str(value.name)] for value in node.inputs]
+        operands = [self._values[str(value.name)] if value else None for value in node.inputs]
         has_body = any(a.type == ir.AttributeType.GRAPH for a in node.attributes.values())
         is_fixed = not has_body and all(x.is_constant for x in operands if x)
         is_view = _RULES.get(node.op_type) is _RULES["Reshape"] or node.op_type == "Transpose"
@@ -114,7 +114,7 @@ class _Lowering:
             return None
         x, part = node.inputs
         for kind, number in steps:
-            source = part and part.producer()
+            source = part.producer() if part else None
             if source is None or source.op_type != kind:
                 return None
             part, *rest = sorted(filter(None, source.inputs), key=lambda v: v.is_initializer())

@@ -19,7 +19,7 @@ from trainer_export.tflite.lowering.values import (
 )
 
 #: For each axis, the cells to add before and after it. Negative ones are cut off.
-Margins = Sequence[tuple[int, int]]
+Margins = Sequence[Sequence[int]]
 
 
 def _around(x: Value, axis: int) -> tuple[Value, int]:

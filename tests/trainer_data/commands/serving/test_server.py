@@ -95,7 +95,8 @@ def test_a_file_comes_as_its_content_and_never_by_its_path(load, write, tmp_path
         "\n".join(["photo,size,answer", *(f"{n}.png,{n},{'ab'[n % 2]}" for n in range(10))]),
         "t.csv",
     )
-    both = "[row] | type = columns | unit = 4 | [both] | type = concat | axis = 3 | input_layers = x, row\n"
+    both = "[row] | type = columns | unit = 4\n"
+    both += "[both] | type = concat | axis = 3 | input_layers = x, row\n"
     model = load(f"""{TRAINING}
         [train_set] | type = csv | path = t.csv | label = answer
         [x] | type = image | input_shape = 1:4:4 | column = photo | flatten = true
