@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,19 @@ _NEEDS_A_RUN = "finetune.ini"
 _SUFFIXES = {"litert-torch": "tflite", "tflite": "tflite", "tico": "circle", "circle": "circle"}
 
 
+def _on_rows(dense: Any, x: torch.Tensor) -> Any:
+    """litert-torch fails on many a dense layer whose input has four axes."""
+    return dense(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
+
+
 def _convert(converter: str, model: Any, inputs: tuple[torch.Tensor, ...], file: Path) -> None:
     if converter == "litert-torch":
         import litert_torch
 
-        litert_torch.convert(model.for_export().module.eval(), inputs).export(str(file))
+        module = model.for_export().module.eval()
+        for layer in (layer for layer in module.modules() if type(layer) is torch.nn.Linear):
+            layer.forward = partial(_on_rows, layer.forward)
+        litert_torch.convert(module, inputs).export(str(file))
     elif converter == "tico":
         import tico
 
@@ -45,7 +54,7 @@ def _first_output(file: Path, inputs: list[Any]) -> Any:
     runtime = Interpreter(str(file))
     runtime.allocate_tensors()
     for details, array in zip(runtime.get_input_details(), inputs, strict=True):
-        runtime.set_tensor(details["index"], array)
+        runtime.set_tensor(details["index"], array.astype(details["dtype"]))
     runtime.invoke()
     return runtime.get_tensor(runtime.get_output_details()[0]["index"])
 

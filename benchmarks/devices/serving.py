@@ -45,7 +45,10 @@ def _measure(url: str, clients: int, rows: list[Row], expected: list[Row]) -> st
     start = time.perf_counter()
     with ThreadPoolExecutor(clients) as pool:
         right, seconds = zip(*pool.map(partial(_ask, url), rows, expected), strict=True)
-    rate, (median, slow) = len(rows) / (time.perf_counter() - start), np.quantile(seconds, [0.5, 0.99])
+    rate, (median, slow) = (
+        len(rows) / (time.perf_counter() - start),
+        np.quantile(seconds, [0.5, 0.99]),
+    )
     cells = f"{right.count(False)} | {rate:.0f} | {1000 * median:.0f} | {1000 * slow:.0f}"
     return f"| {clients} | {len(rows):,} | {cells} |"
 

@@ -77,6 +77,8 @@ class Sweep:
         workspace = self.workspace
         if node.resolution:
             return self._finish(node, depth)
+        if node.name in workspace.faulty:  # An earlier sweep has reported it.
+            return self._give_up(node)
         try:
             node = checking.settle_unknown_keys(node, workspace)
             work = next_realizer(node, self.realizers, workspace)
@@ -120,7 +122,7 @@ class Sweep:
         workspace = self.workspace
         workspace.count(1, node.origin)
         layer = checking.parse_layer(node, workspace)
-        if layer is None or (node.name in workspace.faulty and not node.resolution):
+        if layer is None:
             return self._give_up(node)
         with workspace.running(type(layer), node.origin):
             checking.check_input_count(node, layer)

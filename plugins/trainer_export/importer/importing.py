@@ -48,8 +48,18 @@ def import_file(path: Path, registry: Registry, given: Mapping[str, Shape]) -> t
             continue
         if idle := [x.name for i, x in enumerate(source.inputs) if i not in imported.inputs]:
             warn(f"{path}: no output depends on these inputs, which are left out: {listing(idle)}.")
+        _warn_of_lost_digits(source, imported)
         return imported, finding
     raise errors[0]
+
+
+def _warn_of_lost_digits(source: Source, imported: Imported) -> None:
+    wide = [x.name for x in source.inputs if x.dtype.kind in "iu" and x.dtype.itemsize > 2]
+    if wide and any(s.values["type"] == "floor" for s in imported.config.layers.values()):
+        warn(
+            f"{source.path} divides whole numbers, and our layers hold them as floats. Results may "
+            f"differ where {listing(wide)} is past 16,777,216, as a time in seconds is."
+        )
 
 
 def _plainest(source: Source, shapes: list[Shape], batch: int, registry: Registry) -> Imported:

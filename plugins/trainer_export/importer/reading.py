@@ -39,7 +39,7 @@ class Imported:
 
 
 def input_shapes(source: Source, given: Mapping[str, Shape]) -> list[Shape]:
-    """`given` has one sample's shape, by an input's name or, for the only one, without a name."""
+    """`given` has a shape with or without the batch, by an input's name or, for the only, none."""
     names = [each.name for each in source.inputs]
     for name in given.keys() - {*names, *[""] * (len(names) == 1)}:
         hint = suggest(name, names) or f" Its inputs are {', '.join(names)}."
@@ -50,16 +50,23 @@ def input_shapes(source: Source, given: Mapping[str, Shape]) -> list[Shape]:
 def _shape_of(given: Input, sample: Shape | None) -> Shape:
     shape = list(given.shape)
     batch_axis = 1 if shape[1:2] == [None] and shape[0] is not None else 0
-    if sample and len(sample) != len(shape) - 1:
-        raise DataError(f'--shape: a sample of "{given.name}" has {len(shape) - 1} axes.')
+    if sample and len(sample) == len(shape) - 1:
+        sample = (*sample[:batch_axis], shape[batch_axis] or 1, *sample[batch_axis:])
     if sample:
-        shape = [*sample[:batch_axis], shape[batch_axis], *sample[batch_axis:]]
+        fits = all(length in (None, n) for length, n in zip(shape, sample, strict=False))
+        if len(sample) != len(shape) or not fits:
+            raise DataError(f'--shape does not fit "{given.name}", which is {spelt(shape)}.')
+        return sample
     if any(length is None for axis, length in enumerate(shape) if axis != batch_axis):
-        lengths = ":".join(str(n or "N") for axis, n in enumerate(shape) if axis != batch_axis)
+        lengths = spelt([length for axis, length in enumerate(shape) if axis != batch_axis])
         raise DataError(
             f'the input "{given.name}" has no fixed size. Add --shape {given.name}={lengths}.'
         )
     return tuple(length or 1 for length in shape)
+
+
+def spelt(shape: Sequence[int | None]) -> str:
+    return ":".join(str(length or "N") for length in shape)
 
 
 def translated(

@@ -13,6 +13,7 @@ from trainer.api import (
     GraphRealizer,
     Node,
     Realizer,
+    normal_name,
 )
 from trainer_export.rounding.layer import Rounding
 from trainer_export.rounding.placing import mark_of, marked, with_roundings
@@ -79,6 +80,10 @@ class QuantizeChecks(Extension):
                     served.add(origin.section)
         for name in sections.keys() - served:
             diagnostics.warn(_NOTHING_TO_ROUND, sections[name], "quantize")
+        for name, section in blueprint.config.layers.items():
+            if name in served and normal_name(section.values.get("quantize", "")) == "none":
+                message = "quantize = none cannot exempt a section. Set int8 on the others instead."
+                diagnostics.error(message, section.origin, "quantize")
 
 
 ALL = (Quantize, PlaceRoundings, ModelQuantize, QuantizeChecks, Rounding)

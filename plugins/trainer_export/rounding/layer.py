@@ -39,7 +39,7 @@ class Rounding(Layer):
         return inputs
 
     def weight_shapes(self, inputs: Specs) -> WeightShapes:
-        return {"limits": (2,)}
+        return {"limits": (2,), "usual": (2,)}
 
     def declared_traits(self, inputs: Specs) -> Iterable[object]:
         return [AlongAxes()]

@@ -4,7 +4,7 @@ Layers with weights do, and so does what lies between two of them if all of it c
 in floats: raw numbers and ids before the first, probabilities after the last, and normalization.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from dataclasses import replace
 
 import numpy as np
@@ -46,12 +46,15 @@ def quantize(
     dialect: Dialect,
     *,
     integer_io: bool,
+    exact_inputs: Collection[str],
 ) -> Program:
     """`trained` are the layers with weights. The filters of a spectrogram need their floats."""
     program, learnt = _without_simulation(program)
-    chosen = _operators_in_int8(program, trained, dialect, integer_io)
+    inputs = [x for x in _without_ids(program) if x.name not in exact_inputs]
+    edges = set(_floats([*inputs, *program.outputs]) if integer_io else ())
+    chosen = _operators_in_int8(program, trained, dialect, edges)
     grids = _calibrated(program, chosen, samples) | learnt
-    return _Rewriting(program, grids, dialect).program(chosen, integer_io)
+    return _Rewriting(program, grids, dialect).program(chosen, edges)
 
 
 def _without_simulation(program: Program) -> tuple[Program, dict[Tensor, Grid]]:
@@ -62,7 +65,8 @@ def _without_simulation(program: Program) -> tuple[Program, dict[Tensor, Grid]]:
         operator = replace(operator, inputs=[sources.get(x, x) for x in operator.inputs])
         source, result = operator.inputs[0], operator.outputs[0]
         if source and operator.kind == "QUANTIZE" and result.grid:
-            learnt[source], sources[result] = result.grid, source
+            zero = result.grid.zeros[0] + (0 if result.dtype == INT8 else LOWEST)
+            learnt[source], sources[result] = result.grid._replace(zeros=(zero,)), source
         elif source and operator.kind == "DEQUANTIZE" and result not in program.outputs:
             sources[result] = source
         elif source and operator.kind == "DEQUANTIZE":
@@ -78,11 +82,20 @@ def _floats(tensors: Sequence[Tensor]) -> list[Tensor]:
     return [tensor for tensor in tensors if tensor.dtype == FLOAT]
 
 
+def _without_ids(program: Program) -> list[Tensor]:
+    """The inputs that are not turned into whole numbers."""
+    ids: set[Tensor] = set()
+    for operator in reversed(program.operators):
+        if operator.kind == "CAST" or (operator.kind in _MOVING and ids & set(operator.outputs)):
+            ids.update(operator.variables)
+    return [x for x in program.inputs if x not in ids]
+
+
 def _operators_in_int8(
-    program: Program, trained: Collection[str], dialect: Dialect, integer_io: bool
+    program: Program, trained: Collection[str], dialect: Dialect, edges: Set[Tensor]
 ) -> set[Operator]:
     anchors, reached = set(), []
-    rounded = set(program.inputs if integer_io else ())
+    rounded = {x for x in program.inputs if x in edges}
     for operator in program.operators:
         kind, variables = operator.kind, _floats(operator.variables)
         can = kind in _CAPABLE - dialect.lacks_in_int8 or kind in _WEIGHTED
@@ -97,7 +110,7 @@ def _operators_in_int8(
             continue
         reached.append(operator)
         rounded.update(operator.outputs)
-    chosen, wanted = set(), set(program.outputs if integer_io else ())
+    chosen, wanted = set(), {x for x in program.outputs if x in edges}
     for operator in reversed(reached):
         if operator in anchors or wanted.intersection(operator.outputs):
             chosen.add(operator)
@@ -148,13 +161,10 @@ class _Rewriting:
         self._forms: dict[Tensor, dict[Grid | None, Tensor]] = {}
         self._layer = ""
 
-    def program(self, chosen: Collection[Operator], integer_io: bool) -> Program:
+    def program(self, chosen: Collection[Operator], edges: Set[Tensor]) -> Program:
+        """`edges` are the inputs and outputs that become integers."""
         source = self._source
-        ids = {x for op in source.operators if op.kind == "CAST" for x in op.variables}
-        inputs = [
-            self._made(x, self._grids.get(x) if integer_io and x not in ids else None)
-            for x in source.inputs
-        ]
+        inputs = [self._made(x, self._grids[x] if x in edges else None) for x in source.inputs]
         for operator in source.operators:
             self._layer = operator.layer
             if operator in chosen:
@@ -164,7 +174,7 @@ class _Rewriting:
                 self._add(operator, operands, None)
         outputs = []
         for output in source.outputs:
-            grid = self._grid(output) if integer_io and output.dtype == FLOAT else None
+            grid = self._grid(output) if output in edges else None
             made, final = self._first(output), self._form(output, grid)
             made.name, final.name = final.name, made.name
             outputs.append(final)

@@ -21,8 +21,8 @@ from trainer_export.tflite.file.runtime import Runtime, as_stored
 from trainer_export.tflite.lowering.graph import lower, refusal
 from trainer_export.tflite.session import LiteSession, one_by_one
 
-#: In decibels. Another batch size may change a rounding, and no more.
-_SAME_IN_A_BATCH = 2 * MIN_SNR
+#: In decibels, for floats and for 8 bits. Another batch size may change a rounding, and no more.
+_SAME_FLOATS, _SAME_INTEGERS = 80, 2 * MIN_SNR
 
 
 def write(
@@ -42,7 +42,10 @@ def write(
     if int8:
         trained = {node.name for node in export.copy.blueprint.graph.walk() if node.weight_shapes}
         given = [sample for batch in batches for sample in one_by_one(session.stored(batch))]
-        program = quantization.quantize(program, given, trained, dialect, integer_io=integer_io)
+        exact = [p.name for p in export.copy.blueprint.inputs if p.raw or p.padding is not None]
+        program = quantization.quantize(
+            program, given, trained, dialect, integer_io=integer_io, exact_inputs=exact
+        )
         before = len(content), session
         content, session = export.packed(program)
         export.check_kernels(program, session)
@@ -58,7 +61,7 @@ def write(
 class _Export:
     def __init__(self, model: Model, dialect: Dialect, layout: str) -> None:
         self._model, self._dialect, self._layout = model, dialect, layout
-        self.inputs = samples.trial_inputs(model)
+        self.inputs, self._batch_is_free = samples.trial_inputs(model), True
         self.copy = model.for_export(tensor_format=layout)
         ports = self.copy.blueprint.inputs
         arrays = samples.relayout(self.inputs, samples.input_ports(model), ports)
@@ -84,10 +87,11 @@ class _Export:
         except RunError as error:
             layer = self._first_failing_layer(program)
             raise refusal(self.copy.blueprint, layer, self._dialect, str(error)) from None
-        if self._dialect.resizes_batch:
+        if self._batch_is_free and program.takes_batch:
             free = schema.write(program, identifier, free_batch=True)
             if self._takes_a_batch(free, program, session.stored(self.inputs), expected):
                 return free, session
+        self._batch_is_free = False  # For the 8-bit file too, whose noise would hide a mistake.
         return content, session
 
     def check_kernels(self, program: Program, session: LiteSession) -> None:
@@ -111,8 +115,9 @@ class _Export:
         except RunError:
             return False
         found = [tensor.in_floats(x) for tensor, x in zip(program.outputs, results, strict=True)]
+        least = _SAME_INTEGERS if any(t.grid for t in program.tensors()) else _SAME_FLOATS
         return len(inputs[0]) > 1 and all(
-            a.shape == b.shape and Agreement().add(a, b).snr >= _SAME_IN_A_BATCH
+            a.shape == b.shape and Agreement().add(a, b).snr >= least
             for a, b in zip(expected, found, strict=True)
         )
 
@@ -140,4 +145,6 @@ def _left_in_floats(program: Program) -> str:
         for operator in program.operators
         if operator.outputs[0].dtype == quantization.FLOAT and operator.kind != "DEQUANTIZE"
     )
-    return f"\nStill in floats: {listing(kinds)}." if kinds else "\nEvery operator is on integers."
+    exact = (f'the input "{x.name}"' for x in program.inputs if x.dtype == quantization.FLOAT)
+    left = listing([*exact, *kinds], 30)
+    return f"\nStill in floats: {left}." if left else "\nEvery operator is on integers."

@@ -15,6 +15,8 @@ from trainer_data.commands.serving.fields import Field
 from trainer_data.commands.serving.requests import Refusal, Upload, stored
 
 MOST_VALUES = 10_000_000
+#: A client cannot change the config.
+_ADVICE = re.compile(r" (If [^.]*, set|Fill it in, or set|To go on without)\b.*", re.DOTALL)
 
 
 def answer(model: Model, fields: Sequence[Field], given: Upload | list[Any]) -> dict[str, Any]:
@@ -28,13 +30,17 @@ def answer(model: Model, fields: Sequence[Field], given: Upload | list[Any]) -> 
             raise Refusal(
                 message, next(named, fields[0].name if len(fields) == 1 else None)
             ) from None
-    doubts = (str(each.message) for each in caught if each.category is TrainerWarning)
+    said = (str(each.message) for each in caught if each.category is TrainerWarning)
+    doubts = [_in_terms_of_rows(doubt, folder, fields) for doubt in said]
+    files = [field.name for field in fields if field.kind == "file"]
+    if files and not isinstance(given, Upload) and len(predictions) < len(given):
+        raise Refusal(" ".join(doubts), files[0])  # Skipping a file would shift the other rows.
     columns = {name: _plain(values) for name, values in tables.as_records(predictions).items()}
     return {
         "predictions": [
             dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
         ],
-        "warnings": [_in_terms_of_rows(doubt, folder, fields) for doubt in doubts],
+        "warnings": doubts,
     }
 
 
@@ -55,6 +61,7 @@ def _in_terms_of_rows(message: str, folder: str, fields: Sequence[Field]) -> str
     def of_file(match: re.Match[str]) -> str:
         return f'"{fields[int(match[2])].name}" of row {match[1]}'
 
+    message = _ADVICE.sub("", message)
     inside = re.escape(folder) + r"[/\\]"
     message = re.sub(inside + r"rows\.jsonl(?::|, line )(\d+)", r"row \1", message)
     message = re.sub(inside + r"(\d+)\.(\d+)\.\w+", of_file, message)

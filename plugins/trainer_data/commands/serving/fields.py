@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from trainer.api import Model, Port
+from trainer.api import Model, Port, TableColumn
 from trainer_data.network.series.sections import takes_history
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES
 from trainer_data.sets.files.options import FolderOptions
@@ -52,7 +52,7 @@ def fields_of(model: Model) -> list[Field]:
     train_set = model.blueprint.settings.data_sets.get("train_set")
     fields = {}
     for column in (column for column in columns if column.input in ports):
-        port, examples = ports[column.input], tuple(filter(None, column.ids))[:5]
+        port, examples = ports[column.input], _categories(column)[:5]
         kind = _kind_read_by(port) or _KINDS.get(column.form, "cell")
         fields[column.name] = Field(column.name, kind, True, port, examples)
     if isinstance(train_set, TableOptions) and (fields or takes_history(model.blueprint)):
@@ -62,6 +62,11 @@ def fields_of(model: Model) -> list[Field]:
         optional = {name: Field(name, "cell", False) for name in others if name}
         return list((optional | fields).values())
     return list(fields.values()) or _without_columns(list(ports.values()), train_set)
+
+
+def _categories(column: TableColumn) -> tuple[str, ...]:
+    gap = column.ids.get("")
+    return tuple(word for word, id in column.ids.items() if id != gap)
 
 
 def _kind_read_by(port: Port) -> Kind | None:

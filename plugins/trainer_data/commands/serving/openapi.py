@@ -15,7 +15,8 @@ def document(title: str, fields: Sequence[Field], max_body: int) -> dict[str, An
     row = _object({field.name: field.schema() for field in fields}, [f.name for f in required])
     bodies: dict[str, Any] = _json(_object({"rows": _array(row)}, ["rows"]))
     if all(field.kind != "file" for field in fields):
-        bodies |= dict.fromkeys(TABLE_TYPES, _BYTES)
+        takes_arrays = fields[0].kind == "array"
+        bodies |= {name: _BYTES for name in TABLE_TYPES if name.startswith("text") or takes_arrays}
     match [field.kind for field in required]:
         case ["file"]:
             bodies["application/octet-stream"] = _BYTES

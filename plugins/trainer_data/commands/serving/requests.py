@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,7 +30,7 @@ class Upload(NamedTuple):
 
 def rows_in(document: Any, fields: Sequence[Field]) -> list[Any]:
     """Of `{"rows": [...]}`, a list, or one row. With one field, a row may be its bare value."""
-    if isinstance(document, Mapping) and document.keys() == {"rows"}:
+    if isinstance(document, Mapping) and "rows" in document:
         is_field = any(field.name == "rows" for field in fields)
         inner = document["rows"]
         are_rows = isinstance(inner, list) and all(isinstance(row, Mapping) for row in inner)
@@ -80,7 +81,11 @@ def _stored_rows(rows: Sequence[Mapping[str, Any]], fields: Sequence[Field], fol
 
 
 def _checked(row: Mapping[str, Any], number: int, fields: Sequence[Field]) -> dict[str, Any]:
-    cells = {column_key(name): value for name, value in row.items()}
+    cells: dict[str, Any] = {}
+    for name, value in row.items():
+        if column_key(name) in cells:
+            raise Refusal(f'row {number} has "{name}" twice, in other spellings.', name)
+        cells[column_key(name)] = value
     # Only a series, whose columns are not known here, has fields that are all optional.
     result = {} if any(field.required for field in fields) else dict(cells)
     for field in fields:
@@ -101,15 +106,24 @@ def _value(given: Any, field: Field) -> Any:
         if isinstance(given, Upload):
             given = given.content if field.kind == "file" else given.content.decode("utf-8-sig")
         if field.kind == "file":
-            return given if isinstance(given, bytes) else base64.b64decode(given, validate=True)
+            is_content = isinstance(given, bytes)
+            return given if is_content else base64.b64decode("".join(given.split()), validate=True)
         if field.kind == "array":
             return np.array(given).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
+    except (AttributeError, TypeError, ValueError):
         wanted = {"file": "a file's content in base64", "array": "an array of numbers"}
         raise ValueError(f"must be {wanted.get(field.kind, 'text in UTF-8')}") from None
     if isinstance(given, list | Mapping):
         raise ValueError("must be one value")
-    return given
+    return _number(given) if field.kind == "numbers" else given
+
+
+def _number(given: Any) -> Any:
+    """One cell cannot show which decimal mark it has, as a file's can. Words may mark a gap."""
+    if isinstance(given, bool) or (isinstance(given, str) and "," in given):
+        raise ValueError("must be a number, with a decimal point and no separators")
+    is_decimal = isinstance(given, str) and re.fullmatch(r"\s*[-+]?\d*\.\d+\s*", given)
+    return float(given) if is_decimal else given
 
 
 def _stacked(arrays: Sequence[Any], field: Field) -> Any:

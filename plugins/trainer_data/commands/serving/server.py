@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote_plus
 
 import anyio
 import uvicorn
@@ -21,6 +22,7 @@ from trainer_data.commands.serving import openapi
 from trainer_data.commands.serving.answers import answer
 from trainer_data.commands.serving.fields import Field, fields_of
 from trainer_data.commands.serving.requests import TABLE_TYPES, Refusal, Upload, rows_in
+from trainer_data.readers.names import column_key
 
 
 def serve(model: Model, host: str, port: int, max_body: int) -> None:
@@ -74,11 +76,14 @@ def _limited(request: Request, most: int) -> Request:
 async def _given(request: Request, fields: Sequence[Field]) -> Upload | list[Any]:
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if media_type == "multipart/form-data":
-        return await _of_form(request)
+        return await _of_form(request, fields)
     if not (body := await request.body()):
         raise Refusal("the body is empty.", status=400)
     # The latter is what curl says of any body, unless it is told otherwise.
     is_unlabelled = media_type in ("", "application/x-www-form-urlencoded")
+    first_key = column_key(unquote_plus(body[:1000].partition(b"=")[0].decode("latin-1")))
+    if is_unlabelled and media_type and b"=" in body and first_key in _keys(fields):
+        return await _of_form(request, fields)
     if not (media_type.endswith("json") or (is_unlabelled and body.lstrip()[:1] in b"[{")):
         return Upload(body, media_type)
     try:
@@ -88,7 +93,7 @@ async def _given(request: Request, fields: Sequence[Field]) -> Upload | list[Any
     return rows_in(document, fields)
 
 
-async def _of_form(request: Request) -> Upload | list[Any]:
+async def _of_form(request: Request, fields: Sequence[Field]) -> Upload | list[Any]:
     """One row or, with nothing beside it, one file."""
     types, row = {suffix: name for name, suffix in TABLE_TYPES.items()}, dict[str, Any]()
     async with request.form() as form:
@@ -100,10 +105,14 @@ async def _of_form(request: Request) -> Upload | list[Any]:
             else:
                 suffix = Path(part.filename or "").suffix.lower()
                 row[name] = Upload(await part.read(), types.get(suffix, ""))
-    match list(row.values()):
-        case [Upload() as only]:
+    match list(row.items()):
+        case [(name, Upload() as only)] if column_key(name) not in _keys(fields):
             return only
     return [row]
+
+
+def _keys(fields: Sequence[Field]) -> set[str]:
+    return {column_key(field.name) for field in fields}
 
 
 def _refuse(request: Request, error: Exception) -> Response:

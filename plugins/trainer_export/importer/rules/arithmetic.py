@@ -93,6 +93,14 @@ def _modulo(call: Target) -> Any:
     return call.onnx("Sub", call.x, call.onnx("Mul", times, call.inputs[1]))
 
 
+def _round(call: Target) -> Any:
+    """A half goes to the even number."""
+    below = call.onnx("Floor", call.x)
+    rest = call.onnx("Sub", call.x, below)
+    odd_tie = call.onnx("Mul", call.onnx("Equal", rest, 0.5), call.onnx("Mod", below, 2.0))
+    return call.onnx("Sum", below, call.onnx("Greater", rest, 0.5), odd_tie)
+
+
 def _power(call: Target) -> Value:
     exponents = np.unique(call.constant(1))
     if len(exponents) != 1:
@@ -177,6 +185,7 @@ RULES: dict[str, Rule] = {
     "Pow": _power,
     "PRelu": lambda call: _two_sided(call, lambda x: x, call.inputs[1]),
     "Reciprocal": lambda call: call.each("pow", call.x, exponent=-1),
+    "Round": _round,
     "Selu": _selu,
     "Sub": _subtract,
     "Where": _where,

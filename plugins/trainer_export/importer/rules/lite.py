@@ -19,7 +19,7 @@ _ALIKE = {
     **{name.upper(): name for name in ("Log", "Mul", "Neg", "Pow", "Relu", "Sin", "Sqrt", "Sub")},
     **{
         name.upper(): name
-        for name in ("Equal", "Greater", "Less", "Range", "Shape", "Tanh", "Tile")
+        for name in ("Equal", "Greater", "Less", "Range", "Round", "Shape", "Tanh", "Tile")
     },
     **{f"LOGICAL_{name.upper()}": name for name in ("And", "Not", "Or")},
     **dict.fromkeys(("SELECT", "SELECT_V2"), "Where"),

@@ -1,18 +1,26 @@
 """A quantized tensor is the values that it stands for, without their rounding."""
 
+import math
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
 
+from trainer_export.importer.draft.steps import Step
 from trainer_export.importer.draft.values import Value
 from trainer_export.importer.rules.target import Rule, Target
 
-#: The layers whose ReLU a quantizer may have dropped, since its limits do the same.
-_MAY_HAVE_RELU = {"conv2d", "conv2dtranspose", "fully_connected", "add", "multiply"}
 _RELU6, _STEPS = 6, 255
+#: Their results lie between the extremes of their inputs, and zero.
+_WITHIN_INPUTS = {
+    *("concat", "flatten", "gather", "pad", "permute", "pooling2d", "reduce_max", "reduce_mean"),
+    *("reshape", "slice", "upsample2d"),
+}
+_BOUNDED = {"hard_sigmoid", "relu6", "sigmoid", "softmax", "tanh"}
 
 
 def limited(call: Target, x: Any, low: float, high: float) -> Any:
+    """A quantizer drops a ReLU or a clip whose work the limits do. Other limits are only habits."""
     if not isinstance(x, Value):
         return x
     if call.imitates == "steps":
@@ -21,10 +29,30 @@ def limited(call: Target, x: Any, low: float, high: float) -> Any:
         x = call.onnx("Mul", x, step)
     if call.imitates != "nothing":
         return call.onnx("Clip", x, low, high)
-    if low != 0 or x.step.type not in _MAY_HAVE_RELU:
-        return x
-    is_relu6 = abs(high - _RELU6) < high / _STEPS
-    return call.each("activation", x, activation="relu6" if is_relu6 else "relu")
+    if low == 0 and abs(high - _RELU6) < high / _STEPS and not _comes_from(x.step, _BOUNDED):
+        return call.each("activation", x, activation="relu6")
+    if any(map(_is_round, (high, high - low))) and not _comes_from(x.step, {*_BOUNDED, "minimum"}):
+        return call.onnx("Clip", x, low, high)
+    if low == 0 and not _comes_from(x.step, {*_BOUNDED, "minimum", "relu"} - {"tanh"}):
+        return call.each("activation", x, activation="relu")
+    return x
+
+
+def _is_round(number: float) -> bool:
+    """As one that a person has chosen is, and hardly one that was measured."""
+    return number > 0 and math.isclose(number, round(number, 2), rel_tol=1e-6)
+
+
+def _comes_from(step: Step, kinds: Set[str]) -> bool:
+    """Whether its values are those of such layers or activations, or of the inputs."""
+    waiting = {step}
+    while waiting:
+        step = waiting.pop()
+        if step.type in _WITHIN_INPUTS:
+            waiting.update(step.inputs[:1] if step.type == "gather" else step.inputs)
+        elif step.inputs and step.keys.get("activation", step.type) not in kinds:
+            return False
+    return True
 
 
 def _quantized(call: Target, x: Any, first: int) -> Any:

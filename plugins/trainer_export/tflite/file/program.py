@@ -79,6 +79,8 @@ class Program:
     outputs: Sequence[Tensor]
     operators: Sequence[Operator]
     metadata: Mapping[str, str] = field(default_factory=dict)
+    #: False if it is known to be right for one sample only.
+    takes_batch: bool = True
 
     def tensors(self) -> list[Tensor]:
         used = (t for operator in self.operators for t in (*operator.inputs, *operator.outputs))

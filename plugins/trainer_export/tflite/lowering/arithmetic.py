@@ -5,6 +5,7 @@ from functools import reduce
 
 import numpy as np
 
+from trainer_export.rounding.grids import LOWEST
 from trainer_export.tflite.file.program import Grid
 from trainer_export.tflite.lowering.rules import Call, Rule
 from trainer_export.tflite.lowering.values import Unsupported, Value, Writer
@@ -137,8 +138,9 @@ def _erf(w: Writer, call: Call) -> Value:
 def _quantize(w: Writer, call: Call) -> Value:
     if call.dtype != np.int8 or np.ndim(call.setting(1)):
         raise Unsupported("a rounding other than to int8 with one scale")
-    result = w.each("QUANTIZE", call.x, dtype=np.int8)
-    result.tensor.grid = Grid((call.setting(1),), (call.setting(2),))
+    dtype, shift = (np.uint8, -LOWEST) if w.dialect.rounds_through_uint8 else (np.int8, 0)
+    result = w.each("QUANTIZE", call.x, dtype=dtype)
+    result.tensor.grid = Grid((call.setting(1),), (call.setting(2) + shift,))
     return result
 
 

@@ -31,8 +31,10 @@ def _absorbs(host: Operator, reader: Operator) -> bool:
     if reader.kind != "ADD" or host.kind != "FULLY_CONNECTED":
         return False
     old, new = host.inputs[2], reader.inputs[1]
-    if old and new and old.shape == new.shape and old.data is not None and new.data is not None:
-        bias = Tensor.constant(old.data + new.data) if old.data.any() else new
-        host.inputs = [*host.inputs[:2], bias]
-        return True
-    return False
+    if not (old and new) or old.data is None or new.data is None:
+        return False
+    if old.shape != (new.shape or (1,)):  # The bias of a single unit comes without an axis.
+        return False
+    is_new = old.shape == new.shape and not old.data.any()
+    host.inputs = [*host.inputs[:2], new if is_new else Tensor.constant(old.data + new.data)]
+    return True

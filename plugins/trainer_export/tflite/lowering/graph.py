@@ -14,7 +14,7 @@ from trainer_export.common.metadata import TENSORS
 from trainer_export.common.names import Namespace
 from trainer_export.onnx.builder import LAYER
 from trainer_export.onnx.runtime import Runtime, exposing
-from trainer_export.tflite.dialects import Dialect
+from trainer_export.tflite.dialects import TFLITE, Dialect
 from trainer_export.tflite.file.program import Program, Shape, Tensor, for_one_sample
 from trainer_export.tflite.lowering import (
     arithmetic,
@@ -44,7 +44,8 @@ def refusal(exported: Blueprint, layer: str, dialect: Dialect, reason: str) -> C
     ports = {port.name: port.ref.node for port in (*exported.inputs, *exported.outputs)}
     node = nodes.get(layer) or nodes[ports[layer]]
     message = f'the layer "{node.type}" cannot be exported to {dialect.title}: {reason}'
-    return ConfigError(message, origin=node.origin)
+    advice = "" if dialect == TFLITE else " LiteRT has more kernels, so try a .tflite file."
+    return ConfigError(message + advice, origin=node.origin)
 
 
 class _Lowering:
@@ -86,7 +87,7 @@ class _Lowering:
             outputs.append(tensor)
         program = fused(Program(self._inputs, outputs, w.operators).giving(outputs))
         places = json.dumps(dict(self._name_tensors(program)), separators=(",", ":"))
-        return replace(program, metadata={TENSORS: places})
+        return replace(program, metadata={TENSORS: places}, takes_batch=w.takes_batch)
 
     def _results(self, node: ir.Node) -> Sequence[Value]:
         names = [str(value.name) for value in node.outputs]
@@ -96,7 +97,9 @@ class _Lowering:
         is_fixed = not has_body and all(x.is_constant for x in operands if x)
         is_view = _RULES.get(node.op_type) is _RULES["Reshape"] or node.op_type == "Transpose"
         if node.op_type == "Shape" or (is_fixed and not is_view):
-            tensors = (Tensor.constant(self._arrays[name]) for name in names)
+            tensors = (
+                _folded(self._arrays[name], operands[0] if operands else None) for name in names
+            )
             return [Value(s, in_turn(s), t) for s, t in zip(shapes, tensors, strict=True)]
         if whole := self._gelu_ending_in(node):
             return [self._writer.each("GELU", self._values[str(whole.name)])]
@@ -156,6 +159,14 @@ class _Lowering:
                 yield name, [tensor.name, shape, order]
             elif name != tensor.name or name in edges:
                 yield name, [tensor.name]
+
+
+def _folded(values: Array, source: Value | None) -> Tensor:
+    """A weight that only loses or gains an axis keeps its name, by which `verify` finds it."""
+    weight = source.tensor if source else None
+    if weight and weight.data is not None and np.array_equal(weight.data.ravel(), np.ravel(values)):
+        return Tensor.constant(values, weight.name if weight.dtype == values.dtype else "")
+    return Tensor.constant(values)
 
 
 def _signed(one: Array, doubled: Shape) -> Shape:

@@ -125,7 +125,8 @@ def _gather_nd(w: Writer, call: Call) -> Value:
 
 
 def _flat_indices(w: Writer, call: Call) -> Value:
-    """Where `torch.gather` would read, in the flattened tensor. Right for one sample only."""
+    """Where `torch.gather` would read, in the flattened tensor of one sample."""
+    w.takes_batch = False
     (x, indices, *_), axis = call.inputs, call.axis(0)
     cells = np.indices(for_one_sample(indices.shape))
     cells[axis] = 0

@@ -96,6 +96,7 @@ class Writer:
         self.operators: list[Operator] = []
         #: The layer that new operators belong to.
         self.layer = ""
+        self.takes_batch = dialect.resizes_batch
         #: For each constant that has a name, the value that it stores, and in which order.
         self.arrangements: dict[Tensor, tuple[Shape, Order]] = {}
         self._made: dict[object, Tensor] = {}
