@@ -195,3 +195,56 @@ def test_no_file_is_replaced_unasked(onnx_file, run, tmp_path):
     path = onnx_file("g (float[N, 3] x) => (float[N, 3] y) {y = Relu(x)}")
     assert "source.safetensors exists" in run("import", path, status=2).err
     assert (tmp_path / "source.safetensors").read_text() == "mine"
+
+
+@pytest.mark.parametrize(("zero", "scale"), [(0, 0.0173), (127, 2 / 255)], ids=["relu", "clip"])
+def test_an_activation_that_the_8_bit_range_stands_for_comes_back(
+    onnx_file, imported, runner, zero, scale
+):
+    path = onnx_file(
+        """g (float[N, 4] x) => (float[N, 4] y) {
+            normal = LayerNormalization(x, w)
+            q = QuantizeLinear(normal, scale, zero)
+            y = DequantizeLinear(q, scale, zero)
+        }""",
+        w=np.full(4, 2, "f4"),
+        scale=np.float32(scale),
+        zero=np.uint8(zero),
+    )
+    x = RANDOM.normal(size=(20, 4)).astype("f4")
+    np.testing.assert_allclose(imported(path).predict(x), runner(path)({"x": x})[0], atol=scale)
+
+
+def test_an_open_axis_whose_parts_meet_is_no_batch(onnx_file, run, imported):
+    graph = "g (float[T, 3] x) => (float[T, 3] y) {mean = ReduceMean(x, first)\ny = Sub(x, mean)}"
+    path, x = onnx_file(graph, first=[0]), RANDOM.normal(size=(1, 5, 3))
+    assert "is no batch" in run("import", path, status=1).err
+    found = imported(path, "--shape", "x=5:3").predict(x)
+    np.testing.assert_allclose(found.ravel(), (x - x.mean(1)).ravel(), atol=1e-6)
+
+
+def test_a_condition_on_one_value_is_not_taken_for_a_relu(onnx_file, imported):
+    path = onnx_file(
+        """g (float[N, 2] x) => (float[N, 2] y) {
+            gap = Equal(x, marker)
+            rounded = Round(x)
+            positive = Relu(x)
+            kept = Where(gap, zero, positive)
+            y = Add(kept, rounded)
+        }""",
+        marker=np.float32(999),
+        zero=np.float32(0),
+    )
+    assert imported(path).predict([[999, 2.5], [-3.5, 0.75]]).tolist() == [[999, 4.5], [-4, 1.75]]
+
+
+def test_a_file_that_gives_only_nan_is_not_called_checked(onnx_file, run):
+    graph = "g (float[N, 2] x) => (float[N, 2] y) {far = Sub(x, big)\ny = Sqrt(far)}"
+    assert "cannot be checked" in run("import", onnx_file(graph, big=np.float32(1e9)), status=1).err
+
+
+def test_a_wrong_end_of_such_a_block_is_one_mistake(onnx_file, blueprint):
+    onnx_file("g (float[N, 2] x) => (float[N, 2] y) {y = Relu(x)}")
+    with pytest.raises(trainer.ConfigError) as caught:
+        blueprint("[model] | loss = mse\n[a] | type = block | source = source.onnx | end_layers = z")
+    assert len(caught.value.problems) == 1

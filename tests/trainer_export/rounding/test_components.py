@@ -68,3 +68,24 @@ def test_a_float_run_goes_on_with_it_and_exports_what_it_learnt(
     assert next(t["quantization"][0] for t in tensors if t["name"] == "second/activation") == scale
     constants = map(numpy_helper.to_array, onnx.load(path).graph.initializer)
     assert scale in [float(x) for x in constants if x.ndim == 0]
+
+
+def test_a_regression_keeps_its_tails_and_its_range_in_circle(load, runner, tmp_path):
+    pytest.importorskip("onert")
+    x = np.random.default_rng(0).normal(size=(200, 4)).astype("f4")
+    np.savez(tmp_path / "rows.npz", x=x, y=x[:, :1] * 3 + 1)
+    model = load(f"""{ROW}
+        [model] | quantize = int8 | loss = mse | epochs = 8 | batch_size = 16
+        [optimizer] | type = sgd | learning_rate = 0.1
+        [train_set] | type = npz | path = rows.npz
+        [out] | type = fully_connected | unit = 1
+    """)
+    model.fit(quiet=True)
+    np.testing.assert_allclose(model.predict(x), x[:, :1] * 3 + 1, atol=0.3)
+    model.export(path := tmp_path / "out.circle", int8=True)
+    assert np.abs(runner(path)({"x": x})[0] - model.predict(x)).mean() < 0.005
+
+
+def test_a_section_cannot_be_exempt(blueprint):
+    with pytest.raises(trainer.ConfigError, match="cannot exempt"):
+        blueprint(f"{ROW}[model] | quantize = int8\n[a] | {DENSE} | quantize = none")

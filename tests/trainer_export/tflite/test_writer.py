@@ -56,3 +56,15 @@ def test_what_a_runtime_lacks_is_refused_at_its_line(load, tmp_path):
     with pytest.raises(trainer.ConfigError, match="--integer-io needs --int8"):
         model.export(tmp_path / "out.circle", integer_io=True)
     assert not (tmp_path / "out.circle").exists()
+
+
+def test_a_scatter_fixes_the_batch(shuffled, tmp_path):
+    np.savez(tmp_path / "ids.npz", x=np.arange(40).reshape(10, 4) % 3)
+    model = shuffled("""
+        [train_set] | type = npz | path = ids.npz
+        [x] | type = input | input_shape = 4
+        [sums] | type = scatter_sum | input_layers = x, x | axis = 3 | length = 3
+        [out] | type = fully_connected | unit = 2
+    """)
+    model.export(path := tmp_path / "out.tflite")
+    assert Interpreter(str(path)).get_input_details()[0]["shape_signature"].tolist() == [1, 4]

@@ -68,6 +68,8 @@ def test_bad_input_is_answered_with_its_field(table):
     for row, field in [
         ({"size": 1}, "colour"),
         (ROW | {"size": "large"}, "size"),
+        (ROW | {"size": "1,234"}, "size"),
+        (ROW | {"Size": 1}, "Size"),
         (ROW | {"colour": ["red"]}, "colour"),
     ]:
         assert refusal(client.post("/predict", json=[ROW, row])) == (422, field)
@@ -77,12 +79,15 @@ def test_bad_input_is_answered_with_its_field(table):
     assert client.post("/predict", content=(b" " * 1000 for _ in range(6))).status_code == 413
     (doubt,) = client.post("/predict", json=ROW | {"colour": "green"}).json()["warnings"]
     assert "green" in doubt
+    assert client.post("/predict", data=ROW).json() == client.post("/predict", json=ROW).json()
 
 
 def test_the_schema_has_the_columns(table):
     content = client_for(table).get("/openapi.json").json()["paths"]["/predict"]["post"]
     schema = content["requestBody"]["content"]["application/json"]["schema"]
     jsonschema.validate({"rows": [ROW]}, schema)
+    colour = schema["properties"]["rows"]["items"]["properties"]["colour"]
+    assert sorted(colour["examples"]) == ["blue", "red"]
     with pytest.raises(jsonschema.ValidationError, match="'size' is a required"):
         jsonschema.validate({"rows": [{"colour": "red"}]}, schema)
 
@@ -98,7 +103,7 @@ def test_a_file_comes_as_its_content_and_never_by_its_path(load, write, tmp_path
     both = "[row] | type = columns | unit = 4\n"
     both += "[both] | type = concat | axis = 3 | input_layers = x, row\n"
     model = load(f"""{TRAINING}
-        [train_set] | type = csv | path = t.csv | label = answer
+        [train_set] | type = csv | path = t.csv | label = answer | skip_broken = true
         [x] | type = image | input_shape = 1:4:4 | column = photo | flatten = true
         {both * beside_a_column}{HEAD}
     """)
@@ -112,7 +117,8 @@ def test_a_file_comes_as_its_content_and_never_by_its_path(load, write, tmp_path
     for answer in answers:
         assert answer.json()["predictions"][0]["probability_b"] == pytest.approx(expected)
     for cell in (path, base64.b64encode(path.encode()).decode()):
-        assert refusal(client.post("/predict", json={"photo": cell, **size})) == (422, "photo")
+        rows = [{"photo": photo, **size} for photo in (cell, base64.b64encode(png(0)).decode())]
+        assert refusal(client.post("/predict", json=rows)) == (422, "photo")
     named = client.post(
         "/predict", content=f"photo,size\n{path},3", headers={"content-type": "text/csv"}
     )
