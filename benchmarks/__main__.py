@@ -3,6 +3,7 @@
 import argparse
 import importlib.util
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,11 +18,14 @@ from trainer.plan.memory import plan_step
 _NEEDS = {
     "baseline": [],
     "trainer": [],
+    "compiled": [],
     "tuned": [],
     "lightning": ["lightning"],
     "keras": ["keras", "jax"],
 }
 _IN_MEAN = ("mlp", "lenet", "lstm", "resnet")
+#: Only the contenders that need no other library have these.
+_OURS_ALONE = ("table", "transformer")
 
 
 def main() -> None:
@@ -42,10 +46,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_data(Path(folder), args.data)
         for workload in args.workloads:
+            taking_part = [c for c in contenders if not (_NEEDS[c] and workload in _OURS_ALONE)]
+            if "compiled" in contenders:
+                cold = _run("compiled", workload, folder)
+                costs = f"{cold['seconds']:.2f} | {cold['first_step']:.1f}"
+                print(f"| {workload} | compiled, with no cache | | | {costs} | | |", flush=True)
             rounds = [
-                {c: _run(c, workload, folder) for c in contenders} for _ in range(args.rounds)
+                {c: _run(c, workload, folder) for c in taking_part} for _ in range(args.rounds)
             ]
-            for name in contenders:
+            for name in taking_part:
                 ratios = [r["baseline"]["seconds"] / r[name]["seconds"] for r in rounds]
                 speeds[name, workload] = median(ratios)
                 seconds, first, memory = (
@@ -71,8 +80,10 @@ def _estimate(name: str, folder: str) -> int:
 def _run(contender: str, workload: str, folder: str) -> dict[str, float]:
     arguments = [contender, workload, folder, str(time.time())]
     command = [sys.executable, "-m", "benchmarks.measure", *arguments]
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
+    cache = str(Path(folder, "cache", workload))
+    caches = dict.fromkeys(("XDG_CACHE_HOME", "TORCHINDUCTOR_CACHE_DIR"), cache)
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | caches)
+    if result.returncode or "compile = true" in result.stderr:
         sys.exit(f"{contender} failed on {workload}:\n{result.stderr}")
     return dict(json.loads(result.stdout.splitlines()[-1]))
 

@@ -19,7 +19,7 @@ def measure(contender: str, name: str, folder: Path, started: float) -> dict[str
     train(lambda: None if steps else steps.append(time.time()))
     seconds = time.time() - begin
     # The others have read their data by now, and `fit` has yet to.
-    data = workload.data_file(folder).stat().st_size if contender == "trainer" else 0
+    data = workload.data_file(folder).stat().st_size if contender in ("trainer", "compiled") else 0
     memory = _resident("VmHWM") - idle - data
     return {"seconds": seconds, "first_step": steps[0] - started, "megabytes": memory / 10**6}
 

@@ -16,6 +16,18 @@ class RowLstm(nn.Module):
         return states[:, -1]
 
 
+class RowTransformer(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed, self.positions = nn.Linear(28, 64), nn.Parameter(torch.zeros(28, 64))
+        layers = (nn.TransformerEncoderLayer(64, 4, 128, batch_first=True) for _ in range(2))
+        self.encoder = nn.Sequential(*layers)
+
+    def forward(self, x: Tensor) -> Tensor:
+        steps: Tensor = self.encoder(self.embed(x[:, 0]) + self.positions)
+        return steps.mean(1)
+
+
 class Residual(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -51,6 +63,8 @@ def _features(model: str) -> tuple[list[nn.Module], int]:
             return [*convolutions, flatten, nn.Linear(256, 84), relu], 84
         case "lstm":
             return [RowLstm()], 128
+        case "transformer":
+            return [RowTransformer()], 64
         case "resnet":
             blocks = [Residual(), pool, Residual(), pool, Residual()]
             return [*same(1, 32), *blocks, nn.AdaptiveAvgPool2d(1), flatten], 32

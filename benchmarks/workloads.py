@@ -23,6 +23,8 @@ class Workload:
     memory_budget: str | None = None
 
     def data_file(self, folder: Path) -> Path:
+        if self.model == "table":
+            return folder / "fashion.parquet"
         return folder / f"fashion-{self.samples}.dat"
 
 
@@ -32,6 +34,8 @@ WORKLOADS = {
     "lenet": Workload("lenet", 12800, 32, 3),
     "lstm": Workload("lstm", 12800, 64, 3),
     "resnet": Workload("resnet", 2048, 64, 3),
+    "table": Workload("table", 12800, 256, 6, "muon", 0.007),
+    "transformer": Workload("transformer", 4096, 64, 3),
     "transfer": Workload("vgg", 2048, 64, 10, frozen_base=True),
     "bigbatch": _BIG_BATCH,
     "bigbatch-64MB": replace(_BIG_BATCH, memory_budget="64MB"),
@@ -52,7 +56,19 @@ def write_data(folder: Path, source: Path) -> None:
         labels = random.integers(10, size=count, dtype=np.uint8)
     rows = np.hstack([pixels / 255, np.eye(10)[labels]]).astype("<f4")
     for workload in WORKLOADS.values():
-        rows[: workload.samples].tofile(workload.data_file(folder))
+        if workload.model == "table":
+            _write_table(rows[: workload.samples], workload.data_file(folder))
+        else:
+            rows[: workload.samples].tofile(workload.data_file(folder))
+
+
+def _write_table(rows: np.typing.NDArray[np.float32], path: Path) -> None:
+    """The mean of each of an image's 16 squares, and its class."""
+    import pyarrow.parquet  # The other workloads' processes do without it.
+
+    means = rows[:, :784].reshape(-1, 4, 7, 4, 7).mean((2, 4)).reshape(-1, 16)
+    columns = {f"square{number}": column for number, column in enumerate(means.T)}
+    pyarrow.parquet.write_table(pyarrow.table(columns | {"label": rows[:, 784:].argmax(1)}), path)
 
 
 def _idx(path: Path, header: int) -> np.typing.NDArray[np.uint8]:

@@ -21,7 +21,7 @@ NOTICE = "<!-- Written by docs/generate.py. Change the declarations, and run `ma
 FORMATS = "config", "weight", "prediction", "page", "export"
 #: Each page's title, and the kinds of component on it.
 PAGES = {
-    "model.md": ("The `[model]` section", ["section", "extension", "metric"]),
+    "model.md": ("The `[model]` section", ["section", "extension", "engine", "metric"]),
     "layers.md": ("Layers", ["layer"]),
     "realizers.md": ("Realizers", ["realizer"]),
     "training.md": ("Optimizers, schedulers and callbacks", ["optimizer", "scheduler", "callback"]),

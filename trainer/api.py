@@ -55,6 +55,7 @@ from trainer.plugin.batches import Batch, Transform
 from trainer.plugin.columns import CellForm, ColumnType, Exhibit, ReadsColumn, TableColumn
 from trainer.plugin.data import Chart, Column, DataSet, Port, Samples, Stream
 from trainer.plugin.discovery import discover
+from trainer.plugin.engines import Backward, Engine, Shards
 from trainer.plugin.fields import Connection, Count, Fraction, Name, Pair, Shape
 from trainer.plugin.formats import (
     ConfigFormat,
@@ -101,6 +102,7 @@ __all__ = [
     "AddsLoss",
     "Affine",
     "AlongAxes",
+    "Backward",
     "Batch",
     "BatchNorm",
     "Blueprint",
@@ -123,6 +125,7 @@ __all__ = [
     "DataRequest",
     "DataSet",
     "Diagnostics",
+    "Engine",
     "Exhibit",
     "ExportFormat",
     "Extension",
@@ -166,6 +169,7 @@ __all__ = [
     "Section",
     "SectionBuilder",
     "Shape",
+    "Shards",
     "Specs",
     "Starter",
     "StarterJob",

@@ -21,6 +21,7 @@ from trainer_layers import (
 )
 from trainer_layers.padding import layers as padding_layers
 from trainer_layers.padding.realizer import PrepareInputs
+from trainer_layers.sync_batch_norm import SyncBatchNorm
 
 _FAMILIES = (
     activation,
@@ -44,5 +45,5 @@ _FAMILIES = (
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     layers = [layer for family in _FAMILIES for layer in family.LAYERS]
-    realizers = activation.ActivationKey, activation.ClassesLast, PrepareInputs
+    realizers = activation.ActivationKey, activation.ClassesLast, PrepareInputs, SyncBatchNorm
     return [*layers, *realizers, channels_last.ChannelsLast, *shortcuts.COMPONENTS]

@@ -9,7 +9,8 @@ from trainer.api import DataError, warn
 def as_indices(x: Tensor, count: int, key: str) -> Tensor:
     """`key` says where the number of valid indices comes from."""
     indices = x.long()
-    if has_values(x):
+    # While a pass is recorded for compiling, the lookup's own check has to do.
+    if has_values(x) and not torch._C._len_torch_dispatch_stack():
         # A GPU's own check would end the process. One read waits for the device only once.
         figures = torch.stack([*indices.aminmax(), (indices != x).any()])
         lowest, highest, has_fractions = figures.tolist()

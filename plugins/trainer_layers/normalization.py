@@ -86,7 +86,11 @@ class BatchNormalization(PerFeature):
 
     name = "batch_normalization"
     pure_in_inference = True
+    gives_way = ("across_processes",)
 
+    across_processes: bool = Field(
+        False, description="Under `torchrun`, take the statistics of all processes' samples."
+    )
     momentum: float = Field(
         0.99, gt=0, lt=1, description="The share of a moving statistic that an update keeps."
     )

@@ -1,13 +1,17 @@
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import torch
+import torch.distributed as dist
 from torch import Tensor, nn
 from torch.nn import functional
 
 from trainer.api import TensorSpec
 from trainer_layers.bases import Initializer
 from trainer_layers.initializers_torch import initialize
+
+#: Sums a tensor over some axes, which it may keep.
+Total = Callable[[Tensor, list[int], bool], Tensor]
 
 
 class Centring(Protocol):
@@ -22,6 +26,7 @@ class PerFeature(Centring, Protocol):
 
 class Moving(PerFeature, Protocol):
     momentum: float
+    across_processes: bool
     moving_mean_initializer: Initializer
     moving_variance_initializer: Initializer
 
@@ -31,11 +36,13 @@ class BatchNorm(nn.Module):
 
     running_mean: Tensor
     running_var: Tensor
+    #: The default is for modules that were pickled without it.
+    pools = False
 
     def __init__(self, layer: Moving, spec: TensorSpec) -> None:
         super().__init__()
         self.axis, self.epsilon = layer.feature_axis(spec), layer.epsilon
-        self.rate = 1 - layer.momentum
+        self.rate, self.pools = 1 - layer.momentum, layer.across_processes
         self.length, fans = spec.shape[self.axis - 1], _kept_axes(spec, [self.axis])
         mean, variance, scale, shift = (
             initialize(torch.empty(self.length), initializer, fans)
@@ -51,6 +58,9 @@ class BatchNorm(nn.Module):
         self.weight, self.bias = nn.Parameter(scale), nn.Parameter(shift)
 
     def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        if self.training and self.pools and dist.is_initialized():
+            real = torch.ones((), device=x.device) if mask is None else mask
+            return self._normalize_real_steps(x, real, _sum_of_processes)
         if mask is not None and self.training:
             return self._normalize_real_steps(x, mask)
         if self.axis == 1:
@@ -59,9 +69,10 @@ class BatchNorm(nn.Module):
         rows = x.reshape(-1, self.length) if self.axis == 3 else x.flatten(0, 1)
         return self._normalize(rows).reshape_as(x)
 
-    def _normalize_real_steps(self, x: Tensor, mask: Tensor) -> Tensor:
-        mean, variance = _moments(x, mask, [axis for axis in range(4) if axis != self.axis])
-        rate = self.rate * mask.detach().amax().to(self.running_mean.dtype)  # 0 without any step.
+    def _normalize_real_steps(self, x: Tensor, mask: Tensor, total: Total = torch.sum) -> Tensor:
+        mean, variance = _moments(x, mask, [axis for axis in range(4) if axis != self.axis], total)
+        has_steps = total(mask.detach().amax(), [], True).clamp(max=1)
+        rate = self.rate * has_steps.to(self.running_mean.dtype)
         self.running_mean.data.lerp_(mean.detach().flatten().to(rate.dtype), rate)
         self.running_var.data.lerp_(variance.detach().flatten().to(rate.dtype), rate)
         scale = self.weight.view_as(mean) * (variance + self.epsilon).rsqrt()
@@ -145,11 +156,30 @@ def layer_norm(layer: Centring, spec: TensorSpec, axes: Sequence[int]) -> nn.Mod
     return module
 
 
-def _moments(x: Tensor, mask: Tensor, axes: list[int]) -> tuple[Tensor, Tensor]:
+def _moments(
+    x: Tensor, mask: Tensor, axes: list[int], total: Total = torch.sum
+) -> tuple[Tensor, Tensor]:
     """The mean and the biased variance of the real steps."""
-    count = mask.expand_as(x).sum(axes, keepdim=True).clamp(min=1)
-    mean = (x * mask).sum(axes, keepdim=True) / count
-    return mean, ((x - mean) * mask).square().sum(axes, keepdim=True) / count
+    count = total(mask.expand_as(x), axes, True).clamp(min=1)
+    mean = total(x * mask, axes, True) / count
+    return mean, total(((x - mean) * mask).square(), axes, True) / count
+
+
+def _sum_of_processes(x: Tensor, axes: list[int], keepdim: bool) -> Tensor:
+    """Torch's `SyncBatchNorm` runs only on GPUs, and knows no mask."""
+    total: Tensor = _AllReduce.apply(x.sum(axes, keepdim))  # type: ignore[no-untyped-call]
+    return total
+
+
+class _AllReduce(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor) -> Tensor:
+        dist.all_reduce(total := x.clone(memory_format=torch.contiguous_format))
+        return total
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        return _AllReduce.forward(context, gradient)
 
 
 def _kept_axes(spec: TensorSpec, axes: Sequence[int]) -> list[int]:

@@ -5,7 +5,7 @@ from benchmarks import contenders, torch_models
 from benchmarks.workloads import WORKLOADS
 
 
-@pytest.mark.parametrize("name", list(WORKLOADS)[:6])
+@pytest.mark.parametrize("name", ["mlp", "lenet", "lstm", "resnet", "transfer", "bigbatch"])
 def test_both_sides_train_the_same_model(name, tmp_path):
     ours = contenders.load_trainer(WORKLOADS[name], tmp_path).module.train()
     theirs = torch_models.build(WORKLOADS[name]).train()

@@ -3,10 +3,14 @@
 import json
 import math
 import shlex
+import tempfile
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from trainer.atomic import write_atomically
 from trainer.cli import run_names
 from trainer.cli.command import Command
 from trainer.cli.output import say, table
@@ -44,7 +48,10 @@ class Train(Command):
 
     def run(self, args: Namespace, registry: Registry) -> None:
         in_place = args.out is None or args.out.resolve() == args.model.resolve()
-        model = self.load_model(args, registry, trained=False, resuming=args.resume and in_place)
+        resuming = args.resume and in_place
+        with _leaders_run(args.model) if resuming else nullcontext(args.model) as source:
+            given = Namespace(**vars(args) | {"model": source})
+            model = self.load_model(given, registry, trained=False, resuming=resuming)
         team = processes.Processes.join(model.layers.device)
         out = args.out or team.on_leader(lambda: run_names.choose(args.model, resume=args.resume))
         try:
@@ -83,6 +90,17 @@ class Evaluate(Command):
                 say(line)
         else:
             print(line)
+
+
+@contextmanager
+def _leaders_run(path: Path) -> Iterator[Path]:
+    """Only the first process needs the run folder. The others get a copy of what describes it."""
+    team = processes.Processes.join()
+    files = team.on_leader(RunFolder(path).description) if team.count > 1 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            write_atomically(Path(folder, name), content)
+        yield Path(folder) if files and not team.leads else path
 
 
 def _next_steps(out: Path, plugins: list[Path]) -> str:

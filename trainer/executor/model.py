@@ -47,7 +47,9 @@ class Model:
     `Dataset` or `IterableDataset` of `(inputs, labels)` items, or the path of a data file.
     """
 
-    def __init__(self, blueprint: Blueprint, learnt: Preprocessing | None = None) -> None:
+    def __init__(
+        self, blueprint: Blueprint, learnt: Preprocessing | None = None, *, whole: bool = False
+    ) -> None:
         #: All that the config says.
         self.blueprint = blueprint
         #: The torch module of each node.
@@ -63,6 +65,8 @@ class Model:
         #: The epochs and updates of the last `fit`.
         self.trained = (0, 0)
         self._networks: dict[str, tuple[Preprocessing, Network]] = {}
+        if not whole:
+            self.layers.split()
         self.layers.build_all()
 
     @property
@@ -74,7 +78,8 @@ class Model:
     @property
     def weights(self) -> dict[str, Tensor]:
         """The live tensors by name, such as `conv1.weight`. A shared weight is there once."""
-        self._complete()
+        if self.blueprint.awaits_data:
+            self.data.preprocessing()
         return {name: weight.detach() for name, weight in self.layers.weights().items()}
 
     @property
@@ -130,6 +135,9 @@ class Model:
             if validation is not None:
                 valid = self.data.given(validation)
             folder = None if out is None else Path(out)
+            self.layers.split()
+            if self.layers.shards:
+                self._networks.clear()  # Their modules will be replaced.
             with self.layers.blaming(), self._calling(callbacks):
                 history, self.trained = fit(self, train, valid, folder, resume=resume, quiet=quiet)
         self.starting_point, self.weights_from = Weights({}), None
@@ -207,19 +215,21 @@ class Model:
     def _complete(self) -> None:
         if self.blueprint.awaits_data:
             self.data.preprocessing()
+        self.layers.join()
 
     def _rebuild(self, blueprint: Blueprint) -> None:
         """Layers that the data has not changed keep their weights, which may have been loaded."""
         before, weights = self.blueprint.graph, self.layers.weights()
         shapes = {node.weight_key: node.weight_shapes for node in before.walk()}
         self.blueprint, self.layers = blueprint, Layers(blueprint, self.layers.device)
+        self.layers.split()
         self.layers.build_all()
         same = (n for n in blueprint.graph.walk() if shapes.get(n.weight_key) == n.weight_shapes)
         names = (f"{node.weight_key}.{name}" for node in same for name in node.weight_shapes)
         self.layers.assign({name: weights[name].detach() for name in names})
 
     def _copy(self, blueprint: Blueprint, weights: dict[str, Tensor]) -> "Model":
-        copy = Model(blueprint, self.data.preprocessing())
+        copy = Model(blueprint, self.data.preprocessing(), whole=True)
         copy.layers.assign({name: weights[name] for name in copy.weights})
         return copy
 
@@ -241,6 +251,7 @@ class Model:
         return "plain" in self._networks and has_hooks(self._networks["plain"][1])
 
     def _for_inference(self) -> Blueprint:
+        self.layers.join()
         is_watched = self.layers.are_watched() or self._module_has_hooks()
         return self.blueprint if is_watched else self.blueprint.in_fast_layout
 

@@ -48,14 +48,6 @@ def plan_step(blueprint: Blueprint, batch_size: int, *, on_cpu: bool = True) -> 
     """The fastest plan that gives the same gradient and keeps to the memory budget."""
     budget, smallest = blueprint.settings.model.memory_budget or math.inf, math.inf
     for plan in _plans(blueprint, batch_size, on_cpu):
-        if plan.memory <= budget and blueprint.settings.model.compile and len(plan.segments) > 1:
-            # Compiled code keeps other tensors for the backward pass than a second run would give.
-            raise ConfigError(
-                "torch.compile cannot work with a memory_budget that recomputes activations. "
-                "Raise the budget, or set compile = false.",
-                "compile",
-                blueprint.config.section("model").origin,
-            )
         if plan.memory <= budget:
             return plan
         smallest = min(smallest, plan.memory)

@@ -128,6 +128,8 @@ class Stream:
     #: For the number of a pass, from 0, the samples in pieces of any size. To resume, a pass is
     #: read again up to where it stopped, so the same number must give the same samples.
     open: Callable[[int], Iterable[Samples]]
+    #: Samples from all over it, to learn from. Those that its `split` holds back validate.
+    survey: Samples | None = None
 
 
 class _HasPorts(Protocol):

@@ -2,23 +2,21 @@
 
 from collections.abc import Iterable
 
+from trainer.plugin.engines import Engine
 from trainer.plugin.realizers import GraphRealizer
 from trainer.plugin.registry import Registry
 
 ALL = "all"
-#: Those that the executor makes. The others are realizers of the train stage.
-SLICES, PREFIX_CACHE = "slices", "prefix_cache"
-FUSED_OPTIMIZER, KEEP_FREED_MEMORY = "fused_optimizer", "keep_freed_memory"
-
-
-def realizer_names(registry: Registry) -> list[str]:
-    """A realizer with keys is left out: those switch it on and off."""
-    realizers = registry.components(GraphRealizer)
-    return [r.name for r in realizers if r.stage == "train" and not r.declared_keys()]
+#: Those that the executor makes. The others are engines', or realizers of the train stage.
+SLICES, PREFIX_CACHE, FUSED_OPTIMIZER = "slices", "prefix_cache", "fused_optimizer"
 
 
 def names(registry: Registry) -> list[str]:
-    return [*realizer_names(registry), SLICES, PREFIX_CACHE, FUSED_OPTIMIZER, KEEP_FREED_MEMORY]
+    """A realizer with keys is left out: those switch it on and off."""
+    realizers = registry.components(GraphRealizer)
+    of_realizers = (r.name for r in realizers if r.stage == "train" and not r.declared_keys())
+    of_engines = (name for engine in registry.components(Engine) for name in engine.rewrites)
+    return [*of_realizers, SLICES, PREFIX_CACHE, FUSED_OPTIMIZER, *of_engines]
 
 
 def switched_off(chosen: Iterable[str], registry: Registry) -> frozenset[str]:

@@ -12,6 +12,7 @@ from trainer.errors import listing, suggest
 from trainer.plugin.batches import Transform
 from trainer.plugin.columns import ColumnType
 from trainer.plugin.data import DataSet
+from trainer.plugin.engines import Engine
 from trainer.plugin.fields import Count, Name
 from trainer.plugin.formats import Extension
 from trainer.plugin.realizers import GraphRealizer
@@ -57,7 +58,7 @@ class ModelSettings(Component):
     precision: Literal["fp32", "bf16", "fp16"] = Field(
         "fp32", description="The arithmetic of training. Weights stay 32-bit."
     )
-    compile: bool = Field(False, description="Train through `torch.compile`.")
+    compile: bool = Field(False, description="Compile the forward and the backward pass.")
     micro_batch: Count | None = Field(None, description="Run each batch in slices of this size.")
     memory_budget: Annotated[ByteSize, Field(gt=0)] | None = Field(
         None, description="The most memory that training may add, such as `100MB`."
@@ -98,6 +99,10 @@ class Settings:
     @property
     def all_transforms(self) -> list[Transform]:
         return [*self.transforms, *(t for e in self.extensions for t in e.batch_transforms())]
+
+    @property
+    def engines(self) -> list[Engine]:
+        return [extension for extension in self.extensions if isinstance(extension, Engine)]
 
     def extension(self, kind: type[E]) -> E:
         return next(extension for extension in self.extensions if isinstance(extension, kind))

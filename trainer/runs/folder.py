@@ -90,6 +90,15 @@ class RunFolder:
         write_atomically(self.config, text)
         write_atomically(self.graph, json.dumps(graph_record.record(blueprint.graph)) + "\n")
 
+    def description(self) -> dict[str, bytes]:
+        """The files that opening it to resume needs. The checkpoint only has to be there."""
+        if not self.checkpoint.is_file():
+            return {}
+        files = [self.config, *self.path.glob("*.json"), *self.path.glob("included/*")]
+        with reading_stored(self.path):
+            found = {file.relative_to(self.path).as_posix(): file.read_bytes() for file in files}
+        return found | {self.checkpoint.name: b""}
+
     def read_graph(self) -> graph_record.Record:
         """Empty for format 1, which has none."""
         with reading_stored(self.graph):

@@ -91,7 +91,8 @@ class RefusePeeking(Callback):
 
     def on_start(self, run: Run) -> None:
         is_corpus = isinstance(run.model.blueprint.settings.data_sets.get("train_set"), Corpus)
-        if is_corpus and sampling.looks_ahead(run.model):
+        # With shards, this process could not predict alone.
+        if is_corpus and not run.model.layers.shards and sampling.looks_ahead(run.model):
             raise ConfigError(
                 "the model sees the tokens that it is to predict, so it would learn to copy them. "
                 "Attention needs causal = true, a convolution padding = causal, and a recurrent "

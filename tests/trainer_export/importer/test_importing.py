@@ -246,5 +246,7 @@ def test_a_file_that_gives_only_nan_is_not_called_checked(onnx_file, run):
 def test_a_wrong_end_of_such_a_block_is_one_mistake(onnx_file, blueprint):
     onnx_file("g (float[N, 2] x) => (float[N, 2] y) {y = Relu(x)}")
     with pytest.raises(trainer.ConfigError) as caught:
-        blueprint("[model] | loss = mse\n[a] | type = block | source = source.onnx | end_layers = z")
+        blueprint(
+            "[model] | loss = mse\n[a] | type = block | source = source.onnx | end_layers = z"
+        )
     assert len(caught.value.problems) == 1

@@ -82,7 +82,7 @@ class Data:
             feed, self.charts = self.feed(samples), samples.charts
             train, valid = samples.split or self._split(feed, train_set)
             self.held_out = _held_out(samples, feed, np.append(train, valid)) if fold else None
-        train_feed = feed if feed.stream else feed.only(train)
+        train_feed = replace(feed.only(train), stream=feed.stream)
         if self.learnt is None:
             standardize = bool(train_set and train_set.standardize)
             ports = self._blueprint.inputs, self.labelled_outputs

@@ -26,6 +26,8 @@ class StreamStart(Samples):
 def opened(data: Samples | Stream, seed: int) -> Samples:
     if isinstance(data, Samples):
         return data
+    if data.survey:
+        return StreamStart(**vars(data.survey), pieces=partial(_pieces, data, seed))
     first, samples = [], 0
     for piece in _pieces(data, seed, 0):
         first.append(piece)

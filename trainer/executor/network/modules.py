@@ -14,9 +14,11 @@ from trainer.executor.network.lowering import lower
 from trainer.executor.network.reparametrized import Reparametrized, place_of
 from trainer.executor.runtime.faults import blaming, fault_of
 from trainer.executor.runtime.process_state import seeded
+from trainer.executor.runtime.processes import Processes, is_shard, whole
 from trainer.graph.graph import Node
 from trainer.graph.layers import Container, Loss
 from trainer.graph.node import Ref
+from trainer.plugin.engines import Shards
 from trainer.realize.blueprint import Blueprint
 
 
@@ -39,6 +41,7 @@ class Layers:
         self._owners: dict[str, tuple[nn.Module, str]] = {}
         self._epoch: int | None = None
         self._held: list[nn.Parameter] = []
+        self.shards: Shards | None = None
 
     @property
     def on_cpu(self) -> bool:
@@ -47,6 +50,27 @@ class Layers:
     def build_all(self) -> None:
         for node in self._blueprint.graph.walk():
             self.module_for(node)
+
+    def split(self) -> None:
+        """Among the processes, if an engine does that. Modules that are built later follow."""
+        offers = (engine.shards(self._blueprint) for engine in self._blueprint.settings.engines)
+        if self.shards is None and (shards := next(filter(None, offers), None)):
+            Processes.join(self.device)
+            self.shards = shards
+            self.forget_variants()
+            for built in self._all():
+                shards.split(built.node, built.module)
+
+    def join(self) -> None:
+        """Whole modules take the place of sharded ones. All processes must ask together."""
+        if self.shards and self._epoch is not None:
+            raise ConfigError("under shard = true, no process has the whole model in training.")
+        if self.shards:
+            parts = self.weights()
+            self.shards, self._built, self._owners = None, {}, {}
+            self.build_all()
+            for name, part in parts.items():
+                self.assign({name: part})
 
     def module_for(self, node: Node) -> nn.Module:
         variants = self._built.get(node.name, [])
@@ -58,6 +82,8 @@ class Layers:
             self._tie(node, module.to(self.device).eval(), variants[0] if variants else None)
         built = _Built(node, module, reparametrized, watching.count_changes(module))
         self._built[node.name] = [*variants, built]
+        if self.shards:
+            self.shards.split(node, module)
         return module
 
     def weights(self) -> dict[str, Tensor]:
@@ -96,6 +122,7 @@ class Layers:
         for name, value in values.items():
             owner, key = self._owners[name]
             weight = getattr(owner, key)
+            value = value if is_shard(weight) else whole(value)
             if weight.shape != value.shape and not isinstance(weight, nn.Parameter):
                 setattr(owner, key, value.to(weight.device, copy=True))
             elif weight.layout != torch.strided:

@@ -1,7 +1,5 @@
 """What running a model changes in the whole process, and puts back afterwards."""
 
-import ctypes
-import platform
 import signal
 import threading
 import zlib
@@ -12,12 +10,6 @@ from types import FrameType
 from typing import Any, NoReturn
 
 import torch
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-# The values that glibc moves to by itself once large blocks have been freed.
-_LARGEST_HEAP_BLOCK = 32 * 2**20
-_USUAL_TRIM_THRESHOLD = 2 * _LARGEST_HEAP_BLOCK
-_LARGEST_FRUGAL_BLOCK = 64 * 2**10
 
 
 class Interrupts:
@@ -75,24 +67,3 @@ def seeded(text: str) -> Iterator[None]:
 def precision_of(name: str, device: torch.device) -> Callable[[], AbstractContextManager[Any]]:
     dtypes = {"bf16": torch.bfloat16, "fp16": torch.float16}
     return partial(torch.autocast, device.type, dtypes[name]) if name in dtypes else nullcontext
-
-
-@contextmanager
-def keeping_freed_memory(*, frugal: bool) -> Iterator[None]:
-    """Stop glibc from giving each step's activations back to the kernel, only to ask again.
-
-    Page faults otherwise take a fifth of a convolutional net's time. When `frugal`, large blocks
-    do go back, because holes in the heap could break a memory budget.
-    """
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_FRUGAL_BLOCK if frugal else _LARGEST_HEAP_BLOCK)
-    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
-    try:
-        yield
-    finally:
-        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
-        libc.mallopt(_M_TRIM_THRESHOLD, _USUAL_TRIM_THRESHOLD)
-        libc.malloc_trim(0)

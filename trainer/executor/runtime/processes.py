@@ -5,7 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from itertools import filterfalse
+from typing import Any, TypeVar, cast
 
 import torch
 import torch.distributed as dist
@@ -15,6 +16,7 @@ from trainer.errors import ConfigError, RunError, TrainerError, listing
 from trainer.realize.blueprint import Blueprint
 
 T = TypeVar("T")
+_CPU = torch.device("cpu")
 
 
 def choose_device(blueprint: Blueprint) -> torch.device:
@@ -29,10 +31,19 @@ def choose_device(blueprint: Blueprint) -> torch.device:
     return device
 
 
+def is_shard(tensor: Tensor) -> bool:
+    return hasattr(tensor, "full_tensor")  # Importing `DTensor` takes a second.
+
+
+def whole(tensor: Tensor) -> Tensor:
+    """For a shard, all processes must ask together."""
+    return cast("Any", tensor).full_tensor() if is_shard(tensor) else tensor
+
+
 def refuse_shared_gpu(own: str) -> None:
-    """The processes ask each other over gloo, since NCCL would fail or hang."""
+    """Objects go over gloo. NCCL would fail or hang."""
     gpus: list[Any] = [None] * dist.get_world_size()
-    dist.all_gather_object(gpus, own, dist.new_group(backend="gloo"))
+    dist.all_gather_object(gpus, own)
     if len(set(gpus)) < len(gpus):
         raise ConfigError(
             "several processes would use one GPU. Set device = cuda, without a number, which "
@@ -49,16 +60,15 @@ class Processes:
     count: int = 1
 
     @classmethod
-    def join(cls, device: torch.device) -> "Processes":
+    def join(cls, device: torch.device = _CPU) -> "Processes":
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
             return cls(device)
         if not dist.is_initialized():
-            if device.type == "cuda":
-                torch.cuda.set_device(device)
-            dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+            dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
             atexit.register(dist.destroy_process_group)
-            if device.type == "cuda":
-                refuse_shared_gpu(str(torch.cuda.get_device_properties(device).uuid))
+        if device.type == "cuda":
+            torch.cuda.set_device(device)
+            refuse_shared_gpu(str(torch.cuda.get_device_properties(device).uuid))
         return cls(device, dist.get_rank(), dist.get_world_size())
 
     def refuse_differences(self, facts: Mapping[str, str]) -> None:
@@ -103,7 +113,7 @@ class Processes:
         return everyone
 
     def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in tensors if self.count > 1 else ():
+        for tensor in filterfalse(is_shard, tensors) if self.count > 1 else ():
             received = tensor.detach().contiguous()
             dist.broadcast(received, 0)
             tensor.detach().copy_(received)

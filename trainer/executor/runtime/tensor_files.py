@@ -65,7 +65,7 @@ def tied_names(tensors: Mapping[str, Tensor]) -> dict[str, str]:
     first_names: dict[object, str] = {}
     tied = {}
     for name, tensor in tensors.items():
-        if tensor.layout == torch.strided and tensor.numel():
+        if tensor.layout == torch.strided and tensor.data_ptr():  # Neither empty nor a shard.
             place = tensor.device, tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride()
             if first_names.setdefault(place, name) != name:
                 tied[name] = first_names[place]

@@ -11,6 +11,7 @@ from trainer.errors import ConfigError
 from trainer.executor.network.modules import Layers
 from trainer.executor.runtime.faults import blaming
 from trainer.executor.runtime.packing import can_pack
+from trainer.executor.runtime.processes import is_shard, whole
 from trainer.executor.step.penalties import Penalties
 from trainer.plugin.training import Stepper
 from trainer.realize import rewrites
@@ -168,6 +169,7 @@ def _like(parameter: Tensor, value: Any, group: Mapping[str, Any]) -> Any:
     """Fused kernels need a moment on its weight's device, and in its memory layout."""
     if not isinstance(value, Tensor):
         return value
+    value = value if is_shard(parameter) and value.shape == parameter.shape else whole(value)
     if value.shape == parameter.shape and parameter.layout == torch.strided:
         return torch.empty_like(parameter, dtype=value.dtype).copy_(value)
     # `torch.optim` counts its steps on the CPU, unless the kernel itself reads the count.

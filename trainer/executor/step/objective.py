@@ -120,7 +120,7 @@ class Selection(NamedTuple):
 
 
 class Objective(nn.Module):
-    """A module, so that `DistributedDataParallel` and `torch.compile` can wrap it."""
+    """A module, so that `DistributedDataParallel` can wrap it."""
 
     def __init__(
         self,
@@ -133,7 +133,7 @@ class Objective(nn.Module):
     ) -> None:
         """`inputs` has what a batch's inputs stand for. Those without an inlet are inner values."""
         super().__init__()
-        self.heads = heads
+        self.heads, self.is_sharded = heads, layers.shards is not None
         self.layers = nn.ModuleList(layers.module_for(node) for node in blueprint.graph.walk())
         self._graph, self._modules_of, self._segments = blueprint.graph, layers, segments
         self._inputs, self.blaming = inputs, layers.blaming

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from torch import Tensor, nn
 
 from trainer.executor.network.modules import Layers
+from trainer.executor.runtime.processes import whole
 from trainer.graph.layers import Penalty
 from trainer.realize.blueprint import Blueprint
 
@@ -28,15 +29,15 @@ class Penalties:
 
     def loss(self) -> Tensor | float:
         penalized = ((w.detach(), p.l2) for w, p in self._penalties.items() if p.l2)
-        return sum(l2 / 2 * weight.abs().square().sum() for weight, l2 in penalized)
+        return sum(l2 / 2 * whole(weight.abs().square().sum()) for weight, l2 in penalized)
 
     def adjust_gradients(self, weights: Collection[Tensor]) -> None:
         """Of those among `weights`, which are clipped by their joint norm."""
         clipped = [(_gradient(w), limit) for w, limit in self._limits.items() if _moves(w, weights)]
         if clipped:
-            norm = nn.utils.get_total_norm([g.to_dense() for g, _ in clipped]) + _CLIP_EPSILON
+            norm = whole(nn.utils.get_total_norm([g.to_dense() for g, _ in clipped]))
             for gradient, limit in clipped:
-                gradient.mul_((limit / norm).clamp(max=1))
+                gradient.mul_((limit / (norm + _CLIP_EPSILON)).clamp(max=1))
         for weight, penalty in self._penalties.items():
             if _moves(weight, weights):
                 pull = penalty.l2 + penalty.decay * self._layers_decay

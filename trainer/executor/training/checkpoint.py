@@ -13,11 +13,9 @@ from torch import Tensor
 from trainer.errors import ConfigError, listing
 from trainer.executor.network.upgrades import upgraded
 from trainer.executor.runtime.packing import pack, unpack
-from trainer.executor.runtime.tensor_files import read_tensors, write_tensors
 from trainer.executor.training.identity import identify_layers
 from trainer.plugin.training import Weights
 from trainer.realize.blueprint import Blueprint
-from trainer.runs.folder import reading_stored
 
 
 class Stateful(Protocol):
@@ -64,26 +62,25 @@ class Checkpoint:
     #: As JSON lines, which a long run cannot afford to encode each time.
     history: str
 
-    def write(self, path: Path) -> None:
+    def contents(self) -> tuple[dict[str, Tensor], dict[str, str]]:
         tensors = {f"weights:{name}": tensor for name, tensor in self.weights.items()}
         tensors |= {f"kept:{name}": tensor for name, tensor in self.kept_weights.items()}
         rest = {"identity": self.identity, "parts": pack(self.parts, tensors)}
         tensors["history"] = torch.from_numpy(np.array(bytearray(self.history, "ascii")))
-        write_tensors(path, tensors, {"run": json.dumps(rest)})
+        return tensors, {"run": json.dumps(rest)}
 
     @classmethod
-    def read(cls, path: Path, samples: int, batch_size: int) -> Self:
-        """Format 1 does not say how many samples it has seen of an epoch's `samples`."""
-        tensors, metadata = read_tensors(path)
-        with reading_stored(path):
-            rest = json.loads(metadata["run"])
-            if "parts" in rest:
-                parts = unpack(rest["parts"], tensors)
-            else:
-                parts = _parts_of_format_1(rest, _named("optimizer", tensors), samples, batch_size)
-            weights = _named("weights", tensors), _named("kept", tensors)
-            history = tensors["history"].numpy().tobytes().decode()
-            return cls(rest["identity"], *weights, parts, history)
+    def of(
+        cls, tensors: Mapping[str, Tensor], metadata: Mapping[str, str], samples: int, size: int
+    ) -> Self:
+        """Format 1 needs the samples of an epoch, and the size of a batch."""
+        rest = json.loads(metadata["run"])
+        if "parts" in rest:
+            parts = unpack(rest["parts"], tensors)
+        else:
+            parts = _parts_of_format_1(rest, _named("optimizer", tensors), samples, size)
+        weights = _named("weights", tensors), _named("kept", tensors)
+        return cls(rest["identity"], *weights, parts, tensors["history"].numpy().tobytes().decode())
 
     def upgraded(self, blueprint: Blueprint) -> Self:
         """With the names that the layers give their weights today."""

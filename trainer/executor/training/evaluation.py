@@ -81,8 +81,10 @@ class Evaluator:
         tally = _Tally()
         with torch.no_grad(), self._layers.mode(training=False):
             parts = feed.in_order(self._batch_size)
-            for part in islice(parts, processes.rank, None, processes.count):
-                self._add(part, tally, {})
+            while group := list(islice(parts, processes.count)):
+                # One that is left without a part must still lend the others its shards.
+                is_spare = processes.rank >= len(group)
+                self._add(group[processes.rank % len(group)], _Tally() if is_spare else tally, {})
                 if interrupted():
                     break
         return self._summarize(processes.gather_objects(tally))

@@ -12,7 +12,6 @@ from trainer.errors import listing, warn
 from trainer.executor.data.feed import Feed
 from trainer.executor.data.source import Source
 from trainer.executor.data.statistics import mean_label
-from trainer.executor.runtime.process_state import keeping_freed_memory
 from trainer.executor.runtime.processes import Processes
 from trainer.executor.step.transforms import Transforms
 from trainer.executor.training.checkpoint import Checkpoint
@@ -22,8 +21,7 @@ from trainer.executor.training.loop import Loop
 from trainer.executor.training.progress import ProgressDisplay, format_figures
 from trainer.executor.training.setup import Setup
 from trainer.executor.training.state import RunState, Trainee
-from trainer.realize import rewrites
-from trainer.runs.folder import RunFolder
+from trainer.runs.folder import RunFolder, reading_stored
 from trainer.runs.history import History
 
 
@@ -68,6 +66,7 @@ def fit(
         earlier_epochs = len(run.history)
         with _ending(run, events):
             loop.run()
+            run.join_shards()
             events.tell("on_end")
 
     if run.kept_epoch:
@@ -80,10 +79,10 @@ def fit(
 @contextmanager
 def _running(run: RunState) -> Iterator[ExitStack]:
     """Changes what training needs in the process and in the model, and puts it back."""
-    layers, frugal = run.model.layers, run.setup.plan.frugal
+    layers, blueprint = run.model.layers, run.model.blueprint
     with run.processes.reporting_lost_contact(), ExitStack() as stack:
-        if frugal or rewrites.KEEP_FREED_MEMORY not in run.model.blueprint.rewrites_off:
-            stack.enter_context(keeping_freed_memory(frugal=frugal))
+        for engine in blueprint.settings.engines:
+            stack.enter_context(engine.running(blueprint, frugal=run.setup.plan.frugal))
         gpus = [layers.device] if layers.device.type == "cuda" else []
         stack.enter_context(torch.random.fork_rng(gpus))
         stack.callback(layers.hold_for, None)
@@ -118,18 +117,18 @@ def _open_folder(
     blueprint, source = run.model.blueprint, run.source
     settings, samples = blueprint.settings.model, len(source.feed) - source.dropped
 
-    def claim() -> Checkpoint | None:
+    def claim() -> bool:
         stack.enter_context(files.claimed(resume=resume))
-        exists = files.checkpoint.exists()
-        return Checkpoint.read(files.checkpoint, samples, settings.batch_size) if exists else None
+        return files.checkpoint.exists()
 
-    checkpoint = run.processes.on_leader(claim)
-    if checkpoint is None:
+    if not run.processes.on_leader(claim):
         if resume:
             display.say(
                 f"{files.path} has no checkpoint yet, so training starts from the beginning."
             )
         return
+    with reading_stored(files.checkpoint):
+        checkpoint = Checkpoint.of(*run.read(files.checkpoint), samples, settings.batch_size)
     checkpoint = checkpoint.upgraded(blueprint)
     checkpoint.refuse_changes(identity, files.path)
     run.resume_from(checkpoint)

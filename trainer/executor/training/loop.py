@@ -65,7 +65,7 @@ class Loop:
         if rates:
             groups.set_rate(rates(progress.step))
         penalty, batch = groups.penalties.loss(), self._transforms(batch, progress.step)
-        self._unread.append((self._setup.engine.update(batch, progress.step), penalty, len(batch)))
+        self._unread.append((self._setup.updater.update(batch, progress.step), penalty, len(batch)))
         progress.step, progress.batch = progress.step + 1, progress.batch + 1
 
     def _end_step(self, losses: Sequence[float]) -> None:
@@ -118,13 +118,17 @@ class Loop:
             raise self._diverged()
         if feed is None:
             return {}
-        with result.using(processes.on_leader(lambda: result.stand_ins)):
-            figures = self._setup.evaluator.run(feed, processes, lambda: self._interrupts.received)
+        # With shards, each process has its own stand-ins, and none may stop before the others.
+        is_sharded, interrupts = self._layers.shards is not None, self._interrupts
+        stand_ins = (
+            result.stand_ins if is_sharded else processes.on_leader(lambda: result.stand_ins)
+        )
+        with result.using(stand_ins):
+            stops = bool if is_sharded else lambda: interrupts.received
+            figures = self._setup.evaluator.run(feed, processes, stops)
         if not math.isfinite(figures["loss"]):
             raise self._diverged()
-        self._save_or_stop(
-            []
-        )  # After a signal the figures are incomplete, and this does not return.
+        self._save_or_stop([])  # After a signal the figures are incomplete, and this never returns.
         return {f"valid_{name}": value for name, value in figures.items() if name != "samples"}
 
     def _end_epoch(self, measured: dict[str, float]) -> None:
@@ -134,6 +138,7 @@ class Loop:
         run.history.append({"epoch": progress.epoch, "train_loss": 0, **means, **measured})
         run.between_epochs = True
         self._events.tell("on_epoch_end")
+        run.follow_leader()
         run.history[-1] = self._processes.on_leader(lambda: run.history[-1])
         run.between_epochs, progress.sums = False, {}
         self._display.epoch_done(run.history[-1])

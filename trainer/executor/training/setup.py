@@ -11,10 +11,10 @@ from trainer.executor.data import edges
 from trainer.executor.data.feed import Feed
 from trainer.executor.network.modules import Layers
 from trainer.executor.runtime.processes import Processes
-from trainer.executor.step.engine import CompiledEngine, Engine
 from trainer.executor.step.groups import Groups
 from trainer.executor.step.objective import Head, Objective
 from trainer.executor.step.prefix_cache import PrefixCache
+from trainer.executor.step.updater import Updater
 from trainer.executor.training.evaluation import Evaluator
 from trainer.graph.graph import Node
 from trainer.plan import memory
@@ -40,9 +40,9 @@ def refuse_untrainable(blueprint: Blueprint, *, has_data: bool) -> None:
 
 
 class Setup:
-    """The engine and the evaluator, with the feeds that they read."""
+    """The updater and the evaluator, with the feeds that they read."""
 
-    engine: Engine
+    updater: Updater
     evaluator: Evaluator
     train: Feed
     valid: Feed | None
@@ -71,9 +71,16 @@ class Setup:
         stale = self._cache is not None and self._cache.is_stale()
         stale = stale or self._circumstances(epoch) != self._made_for
         if any(anyone for (anyone,) in self._processes.gather(stale)):
-            vars(self).pop("engine", None)  # Its DDP must let go of the weights first.
+            vars(self).pop("updater", None)  # Its DDP must let go of the weights first.
             self._make(epoch)
             self._made_for = self._circumstances(epoch)
+
+    def join_shards(self, epoch: int) -> None:
+        del self.groups, self.updater, self.evaluator  # The whole weights need their memory.
+        self._layers.hold_for(None)
+        self._layers.join()
+        self.groups = Groups(self._variant(None), self._layers)
+        self._make(epoch)
 
     def _circumstances(self, epoch: int) -> object:
         held = [node.first_epoch > epoch for node in self._plain.graph.walk()]
@@ -100,11 +107,16 @@ class Setup:
             for column in [*train.columns, *(valid.columns if valid else ())]:
                 column.keep_on(layers.device)
         objective = Objective(blueprint, layers, heads, inputs, inlets, plan.segments)
-        kind = CompiledEngine if settings.compile else Engine
         # A transform may enlarge a batch, and one that was planned whole must stay so.
         is_cut = settings.micro_batch or plan.slice_size < self._share
         slice_size = plan.slice_size if is_cut else sys.maxsize
-        self.engine = kind(blueprint, objective, self.groups, slice_size, self._processes)
+        self.updater = updater = Updater(
+            blueprint, objective, self.groups, slice_size, self._processes
+        )
+        for engine in blueprint.settings.engines:
+            updater.run_part = engine.wrap(
+                updater.run_part, blueprint, objective.layers, plan.slice_size
+            )
         self.evaluator = Evaluator(
             blueprint, layers, objective, self._learnt, self.groups.penalties, valid or train
         )
@@ -114,10 +126,9 @@ class Setup:
         """The graph that is trained in an epoch. Hooks see the plain one."""
         blueprint, layers = self._plain, self._layers
         if layers.are_watched():
-            visible = [*rewrites.realizer_names(blueprint.registry), rewrites.PREFIX_CACHE]
-            if blueprint.settings.model.memory_budget is None:
-                visible.append(rewrites.SLICES)
-            blueprint = blueprint.without_rewrites(*visible)
+            needed = [rewrites.SLICES] if blueprint.settings.model.memory_budget else []
+            visible = set(rewrites.names(blueprint.registry)) - {rewrites.FUSED_OPTIMIZER, *needed}
+            blueprint = blueprint.without_rewrites(*sorted(visible))
         layers.hold_for(None)
         layers.forget_variants()
         blueprint = blueprint.specialize("train")
@@ -130,7 +141,8 @@ class Setup:
         origin, on_cpu = blueprint.config.section("model").origin, self._layers.on_cpu
         plan = memory.plan_step(blueprint, self._share, on_cpu=on_cpu)
         # The estimate is cautious, so only a clear excess is refused.
-        if on_cpu and plan.memory > 1.5 * (total := psutil.virtual_memory().total):
+        total = psutil.virtual_memory().total
+        if on_cpu and not self._layers.shards and plan.memory > 1.5 * total:
             raise ConfigError(
                 f"training would need about {plan.memory // 10**6:,} MB, and this machine has "
                 f"{total // 10**6:,} MB. Set a memory_budget, or a smaller batch_size.",

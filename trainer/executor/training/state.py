@@ -100,6 +100,7 @@ class RunState:
             self.history[-1][name] = total / count
 
     def snapshot(self) -> Weights:
+        self.model.layers.join()
         weights = {name: weight.clone() for name, weight in self.result.live().items()}
         state = copy.deepcopy(self.setup.groups.state_dict()["weights"])
         return Weights(weights, state, self.progress.epoch, self.progress.step)
@@ -114,6 +115,7 @@ class RunState:
         self.result.stand_ins = weights
 
     def evaluate(self, watch: Watcher | None = None) -> Mapping[str, float]:
+        self.model.layers.join()
         feed = self.setup.valid or self.setup.train.spread(_REPORTED_TRAINING_ROWS)
         with self.result.using(self.result.kept or self.result.stand_ins):
             return self.setup.evaluator.compare(feed, watch)
@@ -123,6 +125,13 @@ class RunState:
         valid = self.setup.feeds[1]  # `setup.valid` may hold the outputs of a frozen part.
         with self.result.using(self.result.kept or self.result.stand_ins):
             yield valid.spread(most).with_exhibits() if valid else None
+
+    def follow_leader(self) -> None:
+        """Its callbacks may have kept the weights, of which each process has its own shards."""
+        progress = self.progress
+        choice = self.processes.on_leader(lambda: (progress.kept_epoch, progress.kept_by))
+        if self.model.layers.shards and choice != (progress.kept_epoch, progress.kept_by):
+            self.result.kept, (progress.kept_epoch, progress.kept_by) = self.result.copy(), choice
 
     def forget_kept_unless(self, callbacks: Collection[str]) -> None:
         """Without the callback that chose them, kept weights would hide all further training."""
@@ -137,7 +146,20 @@ class RunState:
         """
         self.result.remember()
         if files := self.files:
-            self.processes.on_leader(lambda: self._write(files, afresh))
+            self._write(files, afresh)
+
+    def read(self, path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+        shards = self.model.layers.shards
+        return shards.read(path) if shards else self.processes.on_leader(lambda: read_tensors(path))
+
+    def join_shards(self) -> None:
+        """After the last checkpoint. The result is then whole, and the optimizer is gone."""
+        layers, result = self.model.layers, self.result
+        if layers.shards:
+            layers.assign(result.weights)
+            result.kept = result.stand_ins = result.saved = result.sane = {}
+            self.setup.join_shards(self.progress.epoch + 1)
+            result.saved = result.live()
 
     def resume_from(self, checkpoint: Checkpoint) -> None:
         for name, part in self._parts.items():
@@ -148,17 +170,17 @@ class RunState:
         result = self.result
         result.kept, result.saved = checkpoint.kept_weights, result.copy()
         result.sane = result.saved
-        if self.files and self.leads and not result.kept:
+        if self.files and not result.kept:
             with suppress(DataError):  # After a NaN, the result is older than the checkpoint.
-                stored = read_tensors(self.files.weights)[0]
+                stored = self.read(self.files.weights)[0]
                 if stored.keys() == result.saved.keys():
                     result.sane = {name: weight.clone() for name, weight in stored.items()}
 
     def fall_back(self) -> None:
         """After a NaN. The last saved weights may be finite, and yet too large to be of use."""
         self.result.saved = self.result.sane
-        if self.files and self.leads:
-            write_tensors(self.files.weights, self.result.weights)
+        if self.files:
+            self._store(self.files.weights, self.result.weights, {})
 
     @property
     def _parts(self) -> Mapping[str, Stateful]:
@@ -177,16 +199,24 @@ class RunState:
         return directions
 
     def _write(self, files: RunFolder, afresh: bool) -> None:
+        on_leader, model = self.processes.on_leader, self.model
         if afresh:
-            files.describe(self.model.blueprint)
-            self.model.data.preprocessing().write(files.preprocessing)
+            on_leader(lambda: files.describe(model.blueprint))
+            on_leader(lambda: model.data.preprocessing().write(files.preprocessing))
         lines = "".join(json.dumps(epoch) + "\n" for epoch in self.history[self._saved_epochs :])
         self._history_lines, self._saved_epochs = self._history_lines + lines, len(self.history)
         parts = {name: part.state_dict() for name, part in self._parts.items()}
         weights = self.result.live(), self.result.kept
-        Checkpoint(self._identity, *weights, parts, self._history_lines).write(files.checkpoint)
-        write_tensors(files.weights, self.result.weights)
+        checkpoint = Checkpoint(self._identity, *weights, parts, self._history_lines)
+        self._store(files.checkpoint, *checkpoint.contents())
+        self._store(files.weights, self.result.weights, {})
         if afresh:
-            write_atomically(files.metrics, self._history_lines)
+            on_leader(lambda: write_atomically(files.metrics, self._history_lines))
         else:
-            files.append_metrics(lines)
+            on_leader(lambda: files.append_metrics(lines))
+
+    def _store(self, path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str]) -> None:
+        if shards := self.model.layers.shards:
+            shards.write(path, tensors, metadata)
+        else:
+            self.processes.on_leader(lambda: write_tensors(path, tensors, metadata))

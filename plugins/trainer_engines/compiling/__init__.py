@@ -1,0 +1,1 @@
+"""`compile = true`: a batch's forward and backward pass as one program."""

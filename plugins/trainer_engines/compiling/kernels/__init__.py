@@ -1,0 +1,1 @@
+"""What takes the place of an operator in a compiled pass."""

@@ -1,0 +1,111 @@
+// The steps of an LSTM. Each thread takes some samples through all of them, and never waits.
+// A row of the tape has a 1 for the bias, a sample's input, the h and c that it meets, and its gates.
+#include "product.h"
+
+// The weights come in panels of so many columns, each of which stays in the cache.
+constexpr long PANEL = 64;
+
+typedef int Integers __attribute__((vector_size(4 * LANES)));
+
+// exp(x) - 1, which keeps the digits of a small tanh.
+static inline Floats exp_minus_one(Floats x) {
+  const Floats zero = {}, limit = zero + 87;
+  x = x > limit ? limit : x < -limit ? -limit : x;
+  const Floats n = (x * 1.44269504f + 12582912.f) - 12582912.f;  // That sum rounds it.
+  const Floats r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
+  Floats series = zero + 1.f / 5040;
+#pragma GCC unroll 6
+  for (float term : {1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, 0.5f, 1.f}) series = series * r + term;
+  const Floats power = (Floats)((__builtin_convertvector(n, Integers) + 127) << 23);
+  return power * (series * r) + (power - 1);
+}
+
+static inline Floats sigmoid(Floats x) { return 1 / (2 + exp_minus_one(-x)); }
+
+static inline Floats tanh_of(Floats x) {
+  const Floats e = exp_minus_one(2 * x);
+  return e / (e + 2);
+}
+
+static void times_panels(Rows left, const float* panels, Rows out, long rows, long depth, long width) {
+  for (long column = 0; column < width; column += PANEL)
+    Product{left, panels + column * depth, out.from(0, column), {depth, 1, PANEL}}.compute(
+        rows, std::min(PANEL, width - column));
+}
+
+struct Sizes {
+  long steps, samples, inputs, units, parts;
+  long h() const { return rounded_up(1 + inputs, WIDEST); }
+  long c() const { return h() + units; }
+  long gates() const { return c() + units; }
+  long row() const { return gates() + 4 * units; }
+};
+
+extern "C" void lstm(float* x, float* h0, float* c0, float* panels, float* tape, const Sizes& n) {
+  const long units = n.units, h = n.h(), c = n.c(), unread = h - 1 - n.inputs;
+  in_parts(n.samples, n.parts, [&](long, long first, long end) {
+    const Rows rows = {tape, n.row()};
+    for (long s = first; s < end; s++) {
+      copy(rows[s] + h, h0 + s * units, units);
+      copy(rows[s] + c, c0 + s * units, units);
+    }
+    for (long t = 0; t < n.steps; t++) {
+      const long start = t * n.samples + first, count = end - first;
+      const Rows now = rows.from(start, 0), next = now.from(n.samples, 0);
+      for (long s = 0; s < count; s++) {
+        now[s][unread] = 1;
+        copy(now[s] + unread + 1, x + (start + s) * n.inputs, n.inputs);
+      }
+      const Rows gates = now.from(0, n.gates());
+      times_panels(now.from(0, unread), panels, gates, count, c - unread, 4 * units);
+      for (long s = 0; s < count; s++)
+        for (long u = 0; u < units; u += LANES) {
+          float* const gate = gates[s] + u;
+          const Floats admit = sigmoid(at(gate)), forget = sigmoid(at(gate + units));
+          const Floats candidate = tanh_of(at(gate + 2 * units)), emit = sigmoid(at(gate + 3 * units));
+          const Floats cell = forget * at(now[s] + c + u) + admit * candidate;
+          at(gate) = admit, at(gate + units) = forget;
+          at(gate + 2 * units) = candidate, at(gate + 3 * units) = emit;
+          at(next[s] + h + u) = emit * tanh_of(cell);
+          at(next[s] + c + u) = cell;
+        }
+    }
+  });
+}
+
+// The panels give the gradient of h and then, if `wanted` is larger, that of the input.
+// `carried` and `dc` come with the last state's gradients, and leave with the first one's.
+extern "C" void lstm_backward(float* dy, float* panels, float* tape, float* carried, float* dc,
+                              float* dx, float* dweights, const Sizes& n) {
+  const long units = n.units, c = n.c(), unread = n.h() - 1 - n.inputs, depth = c - unread;
+  const long wanted = units + (dx ? n.inputs : 0), stride = 4 * units + WIDEST;
+  in_parts(n.samples, n.parts, [&](long part, long first, long end) {
+    const long count = end - first;
+    std::vector<float> memory(count * stride);
+    const Rows dgates = {memory.data(), stride}, of_c = Rows{dc, units}.from(first, 0);
+    const Rows of_h = Rows{carried, rounded_up(wanted, WIDEST)}.from(first, 0);
+    const Rows sums = {dweights + part * depth * 4 * units, 4 * units};
+    for (long t = n.steps - 1; t >= 0; t--) {
+      const long start = t * n.samples + first;
+      const Rows now = Rows{tape, n.row()}.from(start, 0), next = now.from(n.samples, 0);
+      for (long s = 0; s < count; s++)
+        for (long u = 0; u < units; u += LANES) {
+          const float* const gate = now[s] + n.gates() + u;
+          const Floats admit = at(gate), forget = at(gate + units), candidate = at(gate + 2 * units);
+          const Floats emit = at(gate + 3 * units), shown = tanh_of(at(next[s] + c + u));
+          const Floats dh = at(of_h[s] + u) + at(dy + (start + s) * units + u);
+          const Floats dcell = at(of_c[s] + u) + dh * emit * (1 - shown * shown);
+          at(dgates[s] + u) = dcell * candidate * admit * (1 - admit);
+          at(dgates[s] + units + u) = dcell * at(now[s] + c + u) * forget * (1 - forget);
+          at(dgates[s] + 2 * units + u) = dcell * admit * (1 - candidate * candidate);
+          at(dgates[s] + 3 * units + u) = dh * shown * emit * (1 - emit);
+          at(of_c[s] + u) = dcell * forget;
+        }
+      times_panels(dgates, panels, of_h, count, 4 * units, wanted);
+      for (long s = 0; dx && s < count; s++) copy(dx + (start + s) * n.inputs, of_h[s] + units, n.inputs);
+      const Run samples = {count, n.row(), stride};
+      const bool adds = t < n.steps - 1;
+      Product{{now[0] + unread, 1}, dgates[0], sums, samples, {1, 0, 0}, adds}.compute(depth, 4 * units);
+    }
+  });
+}

@@ -1,0 +1,8 @@
+"""The rewrites that compiling makes, as `disable_rewrites` spells them."""
+
+WHOLE_PASS = "whole_pass"
+FAST_MASKS = "fast_masks"
+FEW_CHANNELS = "few_channels"
+FUSED_LSTM = "fused_lstm"
+TILED_POOLING = "tiled_pooling"
+ALL = WHOLE_PASS, FAST_MASKS, FEW_CHANNELS, FUSED_LSTM, TILED_POOLING

@@ -1,0 +1,1 @@
+"""`shard = true`: each process holds a part of the weights."""
