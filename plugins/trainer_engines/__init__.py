@@ -2,10 +2,10 @@
 
 from trainer.api import Component, hookimpl
 from trainer_engines.compiling.engine import Compiling
-from trainer_engines.heap import Heap
+from trainer_engines.heap import Garbage, Heap
 from trainer_engines.sharding.engine import Sharding
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
-    return [Compiling, Heap, Sharding]
+    return [Compiling, Garbage, Heap, Sharding]

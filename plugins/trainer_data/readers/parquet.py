@@ -1,6 +1,8 @@
 """Reads a Parquet file, or a folder of its parts."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,8 +15,14 @@ MAGIC = b"PAR1"
 
 
 def read_file(path: Path, content: bytes) -> pa.Table:
-    try:
+    with reading(path):
         return pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (pa.ArrowException, OSError) as error:
         raise DataError(f"{path} is not a whole Parquet file: {error}") from None
 
@@ -28,7 +36,7 @@ def read_folder(folder: Path) -> pa.Table:
             f"{folder} is a Delta table, whose files also hold rows that were deleted. "
             "Save its present rows as Parquet."
         )
-    parts = [str(part) for part in sorted(parquet_parts(folder), key=_numbers_by_value)]
+    parts = [str(part) for part in sorted(parquet_parts(folder), key=numbers_by_value)]
     if not parts:
         raise DataError(f"{folder} is a folder, and holds no .parquet files.")
     where = {"partitioning": "hive", "partition_base_dir": str(folder)}
@@ -49,5 +57,5 @@ def decimals_as_text(content: pa.Table) -> pa.Table:
     return content.cast(pa.schema(fields))
 
 
-def _numbers_by_value(path: Path) -> str:
+def numbers_by_value(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())

@@ -6,6 +6,7 @@ from pathlib import Path
 JPEG_SUFFIXES = (".jfif", ".jpeg", ".jpg")
 IMAGE_SUFFIXES = (".bmp", ".gif", *JPEG_SUFFIXES, ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 TABLE_SUFFIXES = (
     *(".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet"),
@@ -27,13 +28,24 @@ def is_table(path: Path) -> bool:
 
 
 def parquet_parts(folder: Path) -> list[Path]:
-    return [file for file in _files(folder) if has_suffix(file, (".parquet", ".parq", ".pq"))]
+    return [file for file in _files(folder) if has_suffix(file, PARQUET_SUFFIXES)]
+
+
+def is_pattern(path: Path) -> bool:
+    """Such as `parts/*.parquet`. What exists is meant as it is spelt."""
+    missing = (part for part in (path, *path.parents) if not part.exists())
+    return any(set("*?[") & set(part.name) for part in missing)
+
+
+def is_hidden(name: str) -> bool:
+    """A writer's own records, such as `_SUCCESS` and `_temporary/`."""
+    return name.startswith((".", "_")) and "=" not in name
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """At any depth, without a writer's own records, such as `_SUCCESS` and `_temporary/`."""
+    """At any depth."""
     for entry in sorted(folder.iterdir()):
-        if entry.name.startswith((".", "_")) and "=" not in entry.name:
+        if is_hidden(entry.name):
             continue
         if entry.is_dir():
             yield from _files(entry)

@@ -134,6 +134,16 @@ class Table:
     def text(self, name: str) -> pa.ChunkedArray:
         return self.spellings(name).cells()
 
+    def as_arrow(self, names: Sequence[str]) -> pa.Table:
+        """These columns, under these spellings. What the file has as text stays text."""
+        columns = {name: self._columns[self.find(name)] for name in names}
+        return pa.table(
+            {
+                name: self._unblanked(self.find(name)).cells() if isinstance(x, Written) else x
+                for name, x in columns.items()
+            }
+        )
+
     def as_given(self, name: str) -> list[str]:
         """The cells of a column that names rows: none is missing, and no number has an exponent."""
         cells: list[str] = self._unblanked(name).cells().to_pylist()

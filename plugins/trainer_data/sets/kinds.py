@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from trainer.api import DataRequest, DataSet, Field, Samples, TableColumn, lazy_module
+from trainer.api import DataRequest, DataSet, Field, Samples, Stream, TableColumn, lazy_module
 from trainer_data.network.section import is_typed
 from trainer_data.network.series.sections import takes_history
-from trainer_data.readers.suffixes import IMAGE_SUFFIXES, TABLE_SUFFIXES, is_table
+from trainer_data.readers.suffixes import IMAGE_SUFFIXES, TABLE_SUFFIXES, is_pattern, is_table
 from trainer_data.sets.files.options import FolderOptions
 from trainer_data.sets.tables.options import TableOptions
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from trainer_data.sets import array_samples
     from trainer_data.sets.folders import samples as file_samples
     from trainer_data.sets.forecasts import samples as forecast_samples
+    from trainer_data.sets.streams import samples as stream_samples
     from trainer_data.sets.tables import frames as frame_samples
     from trainer_data.sets.tables import samples as table_samples
 else:
@@ -22,6 +23,7 @@ else:
     file_samples = lazy_module("trainer_data.sets.folders.samples")
     forecast_samples = lazy_module("trainer_data.sets.forecasts.samples")
     frame_samples = lazy_module("trainer_data.sets.tables.frames")
+    stream_samples = lazy_module("trainer_data.sets.streams.samples")
     table_samples = lazy_module("trainer_data.sets.tables.samples")
 
 
@@ -30,11 +32,13 @@ class Csv(TableOptions):
 
     name = "csv"
     suffixes = TABLE_SUFFIXES
-    gives_way = ("weight", "quotes")
+    gives_way = ("weight", "quotes", "shuffle_buffer")
     learns = True
     understands = ("dir",)
 
-    def read(self, request: DataRequest) -> Samples:
+    def read(self, request: DataRequest) -> Samples | Stream:
+        if self.path and is_pattern(self.path):
+            return stream_samples.read(self, request)
         if self.path and self._is_one_sample(self.path, request):
             return Dir.of(self.path).read(request)
         if takes_history(request.blueprint):

@@ -60,7 +60,7 @@ class Recording:
 
 
 def record(
-    function: Callable[[], Sequence[Tensor]], given: Sequence[Tensor], rules: Rules
+    function: Callable[[], Sequence[Tensor]], given: Sequence[Tensor], rules: Sequence[Rules]
 ) -> Recording:
     """It leaves every tensor, and torch's generator, as it was."""
     recorder = _Recorder(given, rules)
@@ -91,7 +91,7 @@ class _Recorder(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         return False  # Or else torch imports it.
 
-    def __init__(self, given: Sequence[Tensor], rules: Rules) -> None:
+    def __init__(self, given: Sequence[Tensor], rules: Sequence[Rules]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._graph, self._given, self._rules = fx.Graph(), given, rules
         self._nodes: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
@@ -105,9 +105,9 @@ class _Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if op in self._rules:
+        for rule in (rules[op] for rules in self._rules if op in rules):
             with self:
-                if (result := self._rules[op](*args, **kwargs)) is not NotImplemented:
+                if (result := rule(*args, **kwargs)) is not NotImplemented:
                     return result
         if _depends_on_values(op, args):
             raise Uncompilable(_READS)

@@ -91,7 +91,7 @@ class Replay:
             first, second = (recorded(rules_for(self._blueprint)) for _ in range(2))
             if self._state_in_python() != before or not second.repeats(first):
                 raise Uncompilable("a layer or a loss does something else in each call")
-            program = inductor.program_for(second, lambda: recorded({}).results)
+            program = inductor.program_for(second, lambda: recorded([]).results)
         finally:
             for weight, gradient in zip(self._weights, gradients, strict=True):
                 weight.grad = gradient

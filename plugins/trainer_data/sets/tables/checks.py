@@ -4,6 +4,7 @@ from trainer.api import Blueprint, Diagnostics, Extension
 from trainer_data.network.section import TableInput, is_typed, takes_columns
 from trainer_data.network.series.layers import ForecastLoss
 from trainer_data.network.series.sections import takes_history
+from trainer_data.readers.suffixes import is_pattern
 from trainer_data.sets.files.options import FolderOptions
 from trainer_data.sets.tables.options import TableOptions
 
@@ -21,6 +22,7 @@ class TableChecks(Extension):
         else:
             _check_plain(blueprint, diagnostics)
         _check_own_inputs(blueprint, diagnostics)
+        _check_streams(blueprint, diagnostics)
         training = blueprint.settings.data_sets.get("train_set")
         if isinstance(training, TableOptions) and training.forecast:
             _check_forecaster(training, blueprint, diagnostics)
@@ -76,6 +78,21 @@ def _check_own_inputs(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
             if getattr(data_set, key):
                 message = f"{key} needs an input that reads files, such as type = image."
                 diagnostics.error(message, origin, key)
+
+
+def _check_streams(blueprint: Blueprint, diagnostics: Diagnostics) -> None:
+    for name, keys in blueprint.settings.data_sets.items():
+        if not isinstance(keys, TableOptions):
+            continue
+        origin, streams = blueprint.config.section(name).origin, keys.path and is_pattern(keys.path)
+        if keys.shuffle_buffer and not (streams and name == "train_set"):
+            message = "shuffle_buffer needs a training set whose path is a pattern of parts."
+            diagnostics.error(message, origin, "shuffle_buffer")
+        in_order = ("window", "forecast", *(("group", "time") if keys.validation_split else ()))
+        for key in (key for key in in_order if streams and getattr(keys, key)):
+            diagnostics.error(f"{key} needs the whole table, and this one streams.", origin, key)
+        if streams and any(p.reads and p.reads.type.reads == "files" for p in blueprint.inputs):
+            diagnostics.error("a table that names files cannot stream.", origin, "path")
 
 
 def _check_forecaster(keys: TableOptions, blueprint: Blueprint, diagnostics: Diagnostics) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from trainer.api import Blueprint, DataError, Field, warn
+from trainer.api import Blueprint, Count, DataError, Field, warn
 from trainer_data.readers.sheets.line_lists import has_lines, parse_item
 from trainer_data.readers.suffixes import WORKBOOK_SUFFIXES, has_suffix
 from trainer_data.readers.table_file import TableFile
@@ -21,8 +21,11 @@ _LINE_KEYS = ("skip_lines", "keep_lines")
 class FileOptions(ReadingKeys):
     path: Path | None = Field(
         None,
-        description="The table's file, or a folder of Parquet parts. With `type = columns`, "
-        "`fit` may be given the training rows instead.",
+        description="The table's file, a folder of Parquet parts, or a pattern of parts to stream, "
+        "such as `parts/*.csv`. With `type = columns`, `fit` may be given the training rows instead.",
+    )
+    shuffle_buffer: Count | None = Field(
+        None, description="The rows of a stream that are mixed at a time. By default, 100 MB."
     )
     files_in: Path | None = Field(
         None,

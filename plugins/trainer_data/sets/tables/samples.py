@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trainer.api import ConfigError, DataRequest, Samples, TableColumn
-from trainer_data.encoders.cells import marker_numbers
+from trainer_data.encoders.cells import Array, marker_numbers
 from trainer_data.network.section import is_typed
 from trainer_data.readers.tables import Table, open_table
 from trainer_data.sets.tables.features import how_it_was_read
@@ -55,6 +55,13 @@ def _with_markers(column: TableColumn, markers: Sequence[str]) -> TableColumn:
 def from_table(
     table: Table, settings: TableOptions, request: DataRequest, inputs: Inputs
 ) -> Samples:
+    return samples_and_rows(table, settings, request, inputs)[0]
+
+
+def samples_and_rows(
+    table: Table, settings: TableOptions, request: DataRequest, inputs: Inputs
+) -> tuple[Samples, Array]:
+    """With the row that each sample starts in."""
     if not (request.labels or settings.label):
         settings = _without_horizon(settings)
     label_names: list[str] = []
@@ -77,7 +84,7 @@ def from_table(
         row_keys=selection.row_keys if settings.held_fold() else None,
         names=selection.sample_names() or samples.names,
     )
-    return selection.completed(samples)
+    return selection.completed(samples), selection.starts
 
 
 def _without_horizon(settings: TableOptions) -> TableOptions:

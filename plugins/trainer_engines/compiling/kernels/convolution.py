@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from trainer_engines.compiling.kernels.eager import define
+from trainer_engines.compiling.kernels.images import channels_first, channels_last, sum_by_channel
 from trainer_engines.compiling.kernels.library import WIDEST, call, parts_of, widened
 
 aten = torch.ops.aten
@@ -20,8 +21,8 @@ _MOST_VALUES = 2**17
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Any:
     if not (sizes := _sizes(x, weight, *window)):
         return NotImplemented
-    y = _FORWARD(_last(x), widened(weight.permute(2, 3, 1, 0)).contiguous(), sizes)
-    return _first(y if bias is None else y + bias)
+    y = _FORWARD(channels_last(x), widened(weight.permute(2, 3, 1, 0)).contiguous(), sizes)
+    return channels_first(y if bias is None else y + bias)
 
 
 def _gradients(dy: Tensor, x: Tensor, weight: Tensor, bias_shape: Any, *others: Any) -> Any:
@@ -31,16 +32,11 @@ def _gradients(dy: Tensor, x: Tensor, weight: Tensor, bias_shape: Any, *others: 
     dx = dweight = None
     if for_x:
         runs = widened(weight.permute(2, 0, 3, 1).flatten(2)).contiguous()
-        dx = _first(_INPUTS(_last(dy), runs, sizes))
+        dx = channels_first(_INPUTS(channels_last(dy), runs, sizes))
     if for_weight:
-        sums = _WEIGHTS(_last(x), _last(dy), sizes).sum(0)
+        sums = _WEIGHTS(channels_last(x), channels_last(dy), sizes).sum(0)
         dweight = sums[..., : len(weight)].permute(3, 2, 0, 1).contiguous()
-    return dx, dweight, _sum_by_channel(dy) if for_bias else None
-
-
-def _sum_by_channel(dy: Tensor) -> Tensor:
-    """Whole lines first, which fill vectors."""
-    return _last(dy).flatten(2).sum((0, 1)).view(-1, dy.shape[1]).sum(0)
+    return dx, dweight, sum_by_channel(dy) if for_bias else None
 
 
 def _sizes(x: Tensor, weight: Tensor, *window: Any) -> list[int] | None:
@@ -58,14 +54,6 @@ def _sizes(x: Tensor, weight: Tensor, *window: Any) -> list[int] | None:
     if not (is_last and is_small and samples >= torch.get_num_threads()):
         return None
     return [samples, *image, channels, filters, *kernel, *stride, *padding, *result]
-
-
-def _last(x: Tensor) -> Tensor:
-    return x.permute(0, 2, 3, 1).contiguous()
-
-
-def _first(x: Tensor) -> Tensor:
-    return x.permute(0, 3, 1, 2)
 
 
 def _filled(

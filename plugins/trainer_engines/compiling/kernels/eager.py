@@ -5,6 +5,8 @@ from typing import Any
 
 import torch
 
+from trainer_engines.compiling.failures import Uncompilable
+
 aten = torch.ops.aten
 _LIBRARY = torch.library.Library("trainer", "FRAGMENT")  # type: ignore[no-untyped-call]
 
@@ -46,4 +48,9 @@ def _product_rules() -> dict[Any, Any]:
     return {op: lambda *args: product(*args[:3]) if args[3] == "none" else NotImplemented}
 
 
+def _refuse_lstm(*arguments: Any) -> None:
+    raise Uncompilable("oneDNN's LSTM is not for Inductor, and fused_lstm is switched off")
+
+
 RULES = {op: _renamed(op) for op in (*_LOOKUPS, *_SUMS)} | _product_rules()
+RULES[aten.mkldnn_rnn_layer.default] = _refuse_lstm

@@ -7,8 +7,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trainer_engines.compiling.kernels import eager
-
 aten = torch.ops.aten
 _MOST_CELLS = 9
 
@@ -35,9 +33,7 @@ def _largest(x: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
 
 def _gradient(gradient: Tensor, x: Tensor, size: Sequence[int], *settings: Any) -> Any:
     if not _tiles(x, size, *settings[:-1]):
-        return eager.RULES[aten.max_pool2d_with_indices_backward.default](
-            gradient, x, size, *settings
-        )
+        return NotImplemented
     winner = _largest(x, size)[1]
     is_last = x.stride(1) == 1 and x.shape[1] > 1
     numbers = torch.arange(size[0] * size[1], dtype=x.dtype).view(size[0], 1, size[1])

@@ -1,23 +1,18 @@
 """Collects the rules that a model has not switched off."""
 
-from typing import Any
-
 from trainer.api import Blueprint
-from trainer_engines.compiling.failures import Uncompilable
-from trainer_engines.compiling.kernels import convolution, eager, lstm, pooling
-from trainer_engines.compiling.names import FEW_CHANNELS, FUSED_LSTM, TILED_POOLING
+from trainer_engines.compiling import names
+from trainer_engines.compiling.kernels import convolution, eager, lstm, pooling, winograd
 from trainer_engines.compiling.recording import Rules
 
-
-def rules_for(blueprint: Blueprint) -> Rules:
-    off = blueprint.rewrites_off
-    return {
-        **eager.RULES,
-        **(dict.fromkeys(lstm.RULES, _refuse_lstm) if FUSED_LSTM in off else lstm.RULES),
-        **({} if FEW_CHANNELS in off else convolution.RULES),
-        **({} if TILED_POOLING in off else pooling.RULES),
-    }
+_BY_REWRITE = {
+    names.FEW_CHANNELS: convolution.RULES,
+    names.FUSED_LSTM: lstm.RULES,
+    names.TILED_POOLING: pooling.RULES,
+    names.WINOGRAD: winograd.RULES,
+}
 
 
-def _refuse_lstm(*arguments: Any) -> None:
-    raise Uncompilable(f"an LSTM needs the rewrite {FUSED_LSTM}")
+def rules_for(blueprint: Blueprint) -> list[Rules]:
+    chosen = (rules for name, rules in _BY_REWRITE.items() if name not in blueprint.rewrites_off)
+    return [*chosen, eager.RULES]

@@ -1,0 +1,1 @@
+"""Tables in parts, which are never held whole."""
