@@ -5,7 +5,7 @@ FLOORS := .venv/floors
 PINS ?= constraints.txt
 
 .PHONY: setup demo lint test floors docs bench bench-tables bench-series bench-media bench-tuning \
-	bench-converters bench-rounding bench-serving data
+	bench-converters bench-rounding bench-serving bench-shards bench-streams data
 
 setup: .venv/installed
 
@@ -62,6 +62,12 @@ bench-rounding: setup
 
 bench-serving: setup
 	$(BIN)/python -m benchmarks.devices.serving $(ARGS)
+
+bench-shards: setup
+	$(BIN)/python -m benchmarks.scale.shards
+
+bench-streams: setup
+	$(BIN)/python -m benchmarks.scale.streams $(ARGS)
 
 data: setup
 	$(BIN)/python -m benchmarks.media.data data

@@ -24,7 +24,7 @@ _SUFFIXES = {"litert-torch": "tflite", "tflite": "tflite", "tico": "circle", "ci
 
 
 def _on_rows(dense: Any, x: torch.Tensor) -> Any:
-    """litert-torch fails on many a dense layer whose input has four axes."""
+    """A way around litert-torch's trouble with dense layers on four axes, which seldom helps."""
     return dense(x.flatten(0, -2)).unflatten(0, x.shape[:-1])
 
 
@@ -34,7 +34,7 @@ def _convert(converter: str, model: Any, inputs: tuple[torch.Tensor, ...], file:
 
         module = model.for_export().module.eval()
         for layer in (layer for layer in module.modules() if type(layer) is torch.nn.Linear):
-            layer.forward = partial(_on_rows, layer.forward)
+            vars(layer)["forward"] = partial(_on_rows, layer.forward)
         litert_torch.convert(module, inputs).export(str(file))
     elif converter == "tico":
         import tico

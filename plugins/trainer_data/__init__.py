@@ -9,14 +9,14 @@ from trainer_data.images.components import ImageInput, Images
 from trainer_data.network import embeddings
 from trainer_data.network.section import Columns, TableInput, UnwireColumns
 from trainer_data.network.series import layers, sections
-from trainer_data.sets.kinds import Csv, Dir, Idx, Npy, Npz
+from trainer_data.sets.kinds import Csv, Dir, Idx, Npy, Npz, TorchItems
 from trainer_data.sets.tables.checks import TableChecks
 
 
 @hookimpl
 def trainer_components() -> list[type[Component]]:
     return [
-        *(Csv, Dir, Idx, Npy, Npz, TableChecks, Init, Predict, Serve),
+        *(Csv, Dir, Idx, Npy, Npz, TorchItems, TableChecks, Init, Predict, Serve),
         *(Number, Category, Date, Columns, UnwireColumns, TableInput, *embeddings.LAYERS),
         *(Images, ImageInput, *formats.FORMATS),
         *(*sections.SECTIONS, *layers.LAYERS),

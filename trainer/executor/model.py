@@ -78,8 +78,7 @@ class Model:
     @property
     def weights(self) -> dict[str, Tensor]:
         """The live tensors by name, such as `conv1.weight`. A shared weight is there once."""
-        if self.blueprint.awaits_data:
-            self.data.preprocessing()
+        self._complete(whole=False)
         return {name: weight.detach() for name, weight in self.layers.weights().items()}
 
     @property
@@ -212,10 +211,11 @@ class Model:
         finally:
             self.blueprint = own
 
-    def _complete(self) -> None:
+    def _complete(self, *, whole: bool = True) -> None:
         if self.blueprint.awaits_data:
             self.data.preprocessing()
-        self.layers.join()
+        if whole:
+            self.layers.join()
 
     def _rebuild(self, blueprint: Blueprint) -> None:
         """Layers that the data has not changed keep their weights, which may have been loaded."""

@@ -242,6 +242,11 @@ class DataSet(Component):
         """The default settings, for a file that this kind `reads`."""
         return cls.parse({"path": path})
 
+    @classmethod
+    def of_object(cls, given: object) -> Samples | Stream | None:
+        """The samples of what `fit`, `evaluate` or `predict` was given, if it is of this kind."""
+        return None
+
     def at(self, path: Path) -> Self:
         """The same settings for another file."""
         if "path" not in self.declared_keys():

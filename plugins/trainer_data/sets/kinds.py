@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from trainer.api import DataRequest, DataSet, Field, Samples, Stream, TableColumn, lazy_module
+from trainer.api import (
+    ConfigError,
+    DataRequest,
+    DataSet,
+    Field,
+    Samples,
+    Stream,
+    TableColumn,
+    lazy_module,
+)
 from trainer_data.network.section import is_typed
 from trainer_data.network.series.sections import takes_history
 from trainer_data.readers.suffixes import IMAGE_SUFFIXES, TABLE_SUFFIXES, is_pattern, is_table
@@ -12,7 +21,7 @@ from trainer_data.sets.files.options import FolderOptions
 from trainer_data.sets.tables.options import TableOptions
 
 if TYPE_CHECKING:
-    from trainer_data.sets import array_samples
+    from trainer_data.sets import array_samples, torch_items
     from trainer_data.sets.folders import samples as file_samples
     from trainer_data.sets.forecasts import samples as forecast_samples
     from trainer_data.sets.streams import samples as stream_samples
@@ -20,6 +29,7 @@ if TYPE_CHECKING:
     from trainer_data.sets.tables import samples as table_samples
 else:
     array_samples = lazy_module("trainer_data.sets.array_samples")
+    torch_items = lazy_module("trainer_data.sets.torch_items")
     file_samples = lazy_module("trainer_data.sets.folders.samples")
     forecast_samples = lazy_module("trainer_data.sets.forecasts.samples")
     frame_samples = lazy_module("trainer_data.sets.tables.frames")
@@ -151,3 +161,17 @@ class Npy(DataSet):
 
     def at(self, path: Path) -> Self:
         return self.model_copy(update={"path": path, "labels": None, "weights": None})
+
+
+class TorchItems(DataSet):
+    """A torch `Dataset` or `IterableDataset`, which only Python can give."""
+
+    name = "torch_dataset"
+    gives_way = internal = True
+
+    def read(self, request: DataRequest) -> Samples:
+        raise ConfigError("a torch Dataset is given to fit, and is no section's type.", "type")
+
+    @classmethod
+    def of_object(cls, given: object) -> Samples | Stream | None:
+        return torch_items.read(given)

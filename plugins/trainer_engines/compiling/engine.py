@@ -53,10 +53,15 @@ class Compiling(Engine):
         if not settings.compile:
             return backward
         on_cpu = all(weight.is_cpu for weight in modules.parameters())
+        if on_cpu and not any(map(shutil.which, _compilers())):
+            warn("compile = true finds no C++ compiler, so training goes on without it.")
+            return backward
         is_simple = on_cpu and settings.precision == "fp32" and not has_company()
         if is_simple and names.WHOLE_PASS not in blueprint.rewrites_off:
             return replay.Replay(backward, blueprint, modules, samples)
-        if on_cpu and not any(map(shutil.which, (os.environ.get("CXX", "g++"), "clang++", "cl"))):
-            warn("compile = true finds no C++ compiler, so training goes on without it.")
-            return backward
         return dynamo.compiled(backward, blueprint)
+
+
+def _compilers() -> list[str]:
+    """Those that Inductor would try."""
+    return [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++", "cl"]

@@ -92,7 +92,7 @@ class _Recorder(TorchDispatchMode):
         return False  # Or else torch imports it.
 
     def __init__(self, given: Sequence[Tensor], rules: Sequence[Rules]) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._graph, self._given, self._rules = fx.Graph(), given, rules
         self._nodes: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
         for tensor in given:

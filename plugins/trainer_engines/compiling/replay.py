@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from trainer.api import Backward, Batch, Blueprint, warn
 from trainer_engines.compiling import inductor
-from trainer_engines.compiling.failures import Uncompilable
+from trainer_engines.compiling.failures import Uncompilable, first_line
 from trainer_engines.compiling.kernels import masks
 from trainer_engines.compiling.kernels.rules import rules_for
 from trainer_engines.compiling.names import FAST_MASKS
@@ -56,12 +56,12 @@ class Replay:
             if key not in self._programs:
                 self._programs[key] = self._compile(terms, batch, shares)
             return self._run(self._programs[key], given)
-        except Uncompilable as reason:
-            self._has_given_up = True
-            warn(f"compile = true cannot work here, so training goes on without it: {reason}.")
-        except RuntimeError:
-            self._has_given_up = True  # The plain way names the cause, such as an id out of range.
-        return self._backward(terms, batch, shares)
+        except (Uncompilable, Exception) as error:
+            self._has_given_up, reason = True, first_line(error)
+        # If the batch is at fault, as with an id out of range, the plain way says so.
+        means = self._backward(terms, batch, shares)
+        warn(f"compile = true cannot work here, so training goes on without it: {reason}.")
+        return means
 
     def _run(self, compiled: _Compiled, given: Sequence[Tensor]) -> list[Tensor]:
         results = compiled.program(compiled.recording.arguments(given))
@@ -108,7 +108,7 @@ class Replay:
         return tuple(v if isinstance(v, int | float | str) else id(v) for v in values)
 
     def _state_in_python(self) -> object:
-        return self._attributes(), random.getstate(), repr(np.random.get_state()[1:3])
+        return self._attributes(), random.getstate(), repr(np.random.get_state())
 
 
 def _tensors(batch: Batch, shares: Sequence[Tensor | float]) -> list[Tensor]:

@@ -64,7 +64,7 @@ def checked(source: Source, imported: Imported, registry: Registry) -> str:
     return f"It is within {error:.1g} of {source.runtime}."
 
 
-def _telling_trials(source: Source, imported: Imported) -> tuple[list[Batch], list[Batch]]:
+def _telling_trials(source: Source, imported: Imported) -> tuple[Sequence[Batch], Sequence[Batch]]:
     """Inputs for which each output has a number, and the file's results."""
     for scale in _SCALES:
         trials = list(_trials(source, imported, scale))

@@ -1,6 +1,4 @@
 import json
-import os
-import socket
 import subprocess
 import sys
 
@@ -29,14 +27,6 @@ for tripwires, arguments in json.loads(sys.argv[1]):
 print(statuses)
 """
 CALM = ["0 nothing"] * 2
-
-
-@pytest.fixture
-def loopback():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        port = str(server.getsockname()[1])
-    settings = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port, "GLOO_SOCKET_IFNAME": "lo"}
-    return os.environ | settings | {"OMP_NUM_THREADS": "1"}
 
 
 def test_two_processes_train_as_one_does(job, loopback):

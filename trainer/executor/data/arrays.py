@@ -1,33 +1,25 @@
-"""Arrays, tensors and torch data sets that are handed to the Python API, as `Samples`."""
+"""What is handed to the Python API, as `Samples`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from itertools import islice
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, IterableDataset, TensorDataset
+from torch.utils.data import TensorDataset
 
 from trainer.errors import DataError
-from trainer.executor.data.columns import Array
-from trainer.plugin.data import Samples, Stream
-
-_ITEMS_IN_A_PIECE = 64
+from trainer.plugin.data import DataSet, Samples, Stream
+from trainer.plugin.registry import Registry
 
 
-def as_samples(x: Any, y: Any = None) -> Samples | Stream:
-    if isinstance(x, Samples | Stream):
-        return x
-    if isinstance(x, DataLoader):
-        raise DataError("pass the DataLoader's dataset: the config sets the batch size.")
-    if isinstance(x, IterableDataset):
-        return Stream(lambda number: _pieces(x))
-    if isinstance(x, Iterator):
-        raise DataError("an iterator can be read only once. Pass an IterableDataset.")
+def as_samples(x: Any, y: Any, registry: Registry) -> Samples | Stream:
     if type(x) is TensorDataset and len(x.tensors) == 2:
         x, y = x.tensors
-    elif isinstance(x, Dataset):
-        return _ItemReader(x).samples()
+    offers = (kind.of_object(x) for kind in registry.components(DataSet))
+    if known := x if isinstance(x, Samples | Stream) else next(filter(None, offers), None):
+        return known
+    if isinstance(x, Iterator):
+        raise DataError("an iterator can be read only once. Pass an IterableDataset.")
     return Samples(as_arrays(x), None if y is None else as_arrays(y))
 
 
@@ -43,74 +35,3 @@ def as_arrays(given: Any) -> Any:
         return np.asanyarray(given)
     except ValueError:
         return np.fromiter(map(as_arrays, given), object)
-
-
-def _pieces(items: Iterable[Any]) -> Iterator[Samples]:
-    remaining = iter(items)
-    while piece := list(islice(remaining, _ITEMS_IN_A_PIECE)):
-        yield Samples(*_sides(piece))
-
-
-def _sides(items: Sequence[Any]) -> list[Any]:
-    """The inputs and, if they have any, the labels of `(inputs, labels)` items."""
-    paired = isinstance(items[0], list | tuple)
-    sides = list(zip(*items, strict=True)) if paired else [items]
-    if len(sides) > 2:
-        raise DataError("an item is (inputs, labels). Give several of either as a dict.")
-    return [_stacked(side) for side in sides]
-
-
-def _stacked(values: Sequence[Any]) -> Any:
-    """Torch's `default_collate` would take a list of numbers for as many inputs."""
-    if isinstance(values[0], Mapping):
-        return {name: _stacked([value[name] for value in values]) for name in values[0]}
-    arrays = [as_arrays(value) for value in values]
-    is_ragged = len({array.shape for array in arrays}) > 1
-    return np.fromiter(arrays, object) if is_ragged else np.array(arrays)
-
-
-class _ItemReader:
-    """Reads a batch of items once, for all of its columns."""
-
-    def __init__(self, dataset: Dataset[Any]) -> None:
-        if not isinstance(dataset, Sized) or not len(dataset):
-            raise DataError("a Dataset needs a length and at least one item.")
-        self._dataset, self.length = dataset, len(dataset)
-        self._rows: list[int] = []
-        self._sides: list[Any] = []
-
-    def samples(self) -> Samples:
-        inputs, *labels = [
-            {name: _ItemColumn(self, side, name) for name in batch}
-            if isinstance(batch, Mapping)
-            else _ItemColumn(self, side, None)
-            for side, batch in enumerate(self.read([0]))
-        ]
-        return Samples(inputs, labels[0] if labels else None)
-
-    def read(self, rows: list[int]) -> list[Any]:
-        if rows != self._rows:
-            self._rows, self._sides = rows, _sides([self._dataset[row] for row in rows])
-        return self._sides
-
-
-class _ItemColumn:
-    def __init__(self, reader: _ItemReader, side: int, name: str | None) -> None:
-        self._reader, self._side, self._name = reader, side, name
-        self.shape = (reader.length, *self.ragged(np.arange(1)).shape[1:])
-
-    def __getitem__(self, rows: Array) -> Array:
-        batch = self.ragged(rows)
-        shapes = {
-            self.shape[1:],
-            *(map(np.shape, batch) if batch.dtype == object else [batch.shape[1:]]),
-        }
-        if len(shapes) > 1:
-            first, second = map(list, sorted(shapes)[:2])
-            raise DataError(f"the Dataset's items differ in shape: {first} and {second}.")
-        return batch
-
-    def ragged(self, rows: Array) -> Array:
-        """Samples of any shapes, for padding."""
-        batch = self._reader.read(rows.tolist())[self._side]
-        return np.asarray(batch if self._name is None else batch[self._name])

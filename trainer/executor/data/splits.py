@@ -217,7 +217,8 @@ class Data:
             samples = self._read_frame(x, names, labelled, training)
         if samples and names is not y:
             samples = replace(samples, labels=as_arrays(y))
-        samples = samples or opened(as_samples(x, y), self._blueprint.settings.model.seed)
+        registry, seed = self._blueprint.registry, self._blueprint.settings.model.seed
+        samples = samples or opened(as_samples(x, y, registry), seed)
         return samples if weights is None else replace(samples, weights=as_arrays(weights))
 
     def _read_frame(self, x: Any, y: Any, labelled: bool, training: bool) -> Samples | None:

@@ -110,13 +110,10 @@ class Setup:
         # A transform may enlarge a batch, and one that was planned whole must stay so.
         is_cut = settings.micro_batch or plan.slice_size < self._share
         slice_size = plan.slice_size if is_cut else sys.maxsize
-        self.updater = updater = Updater(
-            blueprint, objective, self.groups, slice_size, self._processes
-        )
+        self.updater = Updater(blueprint, objective, self.groups, slice_size, self._processes)
         for engine in blueprint.settings.engines:
-            updater.run_part = engine.wrap(
-                updater.run_part, blueprint, objective.layers, plan.slice_size
-            )
+            plain = self.updater.run_part
+            self.updater.run_part = engine.wrap(plain, blueprint, objective.layers, plan.slice_size)
         self.evaluator = Evaluator(
             blueprint, layers, objective, self._learnt, self.groups.penalties, valid or train
         )

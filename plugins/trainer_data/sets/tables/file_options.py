@@ -22,7 +22,7 @@ class FileOptions(ReadingKeys):
     path: Path | None = Field(
         None,
         description="The table's file, a folder of Parquet parts, or a pattern of parts to stream, "
-        "such as `parts/*.csv`. With `type = columns`, `fit` may be given the training rows instead.",
+        "such as `parts/*.csv`. With `type = columns`, `fit` may be given the rows instead.",
     )
     shuffle_buffer: Count | None = Field(
         None, description="The rows of a stream that are mixed at a time. By default, 100 MB."

@@ -8,7 +8,7 @@ import torch
 from trainer_engines.compiling.failures import Uncompilable
 
 aten = torch.ops.aten
-_LIBRARY = torch.library.Library("trainer", "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY = torch.library.Library("trainer", "FRAGMENT")
 
 #: Inductor's would end the process on an index that is out of range.
 _LOOKUPS = aten.embedding.default, aten.gather.default, aten.index_select.default
@@ -23,9 +23,9 @@ _SUMS = (
 
 def define(name: str, signature: str, kernel: Callable[..., Any], shapes: Any = None) -> Any:
     """An operator whose results are contiguous. `shapes` stands in for it while compiling."""
-    _LIBRARY.define(name + signature)  # type: ignore[no-untyped-call]
-    _LIBRARY.impl(name, kernel, "CPU")  # type: ignore[no-untyped-call]
-    _LIBRARY.impl(name, shapes or kernel, "Meta")  # type: ignore[no-untyped-call]
+    _LIBRARY.define(name + signature)
+    _LIBRARY.impl(name, kernel, "CPU")
+    _LIBRARY.impl(name, shapes or kernel, "Meta")
     return getattr(torch.ops.trainer, name).default
 
 

@@ -50,7 +50,7 @@ def _by_gate(matrix: Tensor) -> Tensor:
 
 
 def _in_panels(matrix: Tensor) -> Tensor:
-    return widened(matrix, _PANEL).unflatten(1, (-1, _PANEL)).transpose(0, 1).contiguous()
+    return widened(matrix, _PANEL).reshape(len(matrix), -1, _PANEL).transpose(0, 1).contiguous()
 
 
 def _start_of_h(x: Tensor) -> int:

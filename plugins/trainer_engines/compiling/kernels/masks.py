@@ -17,7 +17,7 @@ def faster(draw: Callable[[], Tensor]) -> Callable[[], Tensor]:
     """Only if a trial gives the same mask, since some builds of torch have another generator."""
     if not (isinstance(draw, Draw) and draw.op is torch.ops.aten.bernoulli_.float):
         return draw
-    mask, chance = (*draw.args, 0.5)[:2]
+    mask, chance = draw.args[0], (*draw.args, 0.5)[1]
     if mask.dtype != torch.float32:
         return draw
     ours = partial(_fill, mask, math.ceil(chance * 2**_BITS_OF_A_DOUBLE))

@@ -1,0 +1,1 @@
+"""Past one process, and past memory."""
