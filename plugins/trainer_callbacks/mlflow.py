@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trainer.api import Field, Run, Step, lazy_module, require_extra
 from trainer_callbacks.logger import Logger
@@ -25,7 +25,8 @@ class MLflow(Logger):
     experiment: str = Field("trainer", description="It is made if it does not exist.")
     run_name: str | None = Field(None, description="By default, the name of the run folder.")
 
-    _record: mlflow_record.Record | None = None
+    #: A `Record`. Pydantic would import MLflow to read that type.
+    _record: Any = None
 
     def on_start(self, run: Run) -> None:
         require_extra("mlflow", "mlflow")

@@ -101,7 +101,9 @@ def keys(tmp_path):
     }
 
 
-@pytest.mark.parametrize("data_set", isolated_registry().components(DataSet))
+@pytest.mark.parametrize(
+    "data_set", [k for k in isolated_registry().components(DataSet) if not k.internal]
+)
 def test_ours_pass(data_set, keys, write):
     config = LANGUAGE_MODEL if data_set.name == "corpus" else CONFIG
     check_data_set(data_set, write(f"{config}type = {data_set.name} | {keys[data_set.name]}"))

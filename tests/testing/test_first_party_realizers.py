@@ -26,6 +26,7 @@ def test_realizer(registry, write, tmp_path, name, config):
 
 def test_every_realizer_has_a_sample(registry):
     only_refuses = {"time_dist"}
-    assert {name for name, _ in SAMPLES} | only_refuses == {
+    tested_with_a_file = {"backbone_layout"}
+    assert {name for name, _ in SAMPLES} | only_refuses | tested_with_a_file == {
         r.name for r in registry.components(Rewrite)
     }

@@ -42,7 +42,7 @@ def test_a_formats_keys_are_options(export):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["x.options", "--int8"], "--int8 is for .onnx, not for .options."),
+        (["x.options", "--int8"], "--int8 is for .circle, .onnx, .tflite, not for .options."),
         (["x.options", "--order", "z"], 'expected "C" or "F"'),
         (["x.unheard"], "not a supported export format"),
     ],

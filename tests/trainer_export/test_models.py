@@ -162,12 +162,17 @@ def test_example_configs(name, suffix, repository, exported):
 
 @BOTH_FORMATS
 @pytest.mark.parametrize("name", CASES)
-def test_recorded_cases(name, suffix, repository, exported, tmp_path):
+def test_recorded_cases(name, suffix, repository, exported, assert_agrees, tmp_path):
     config = repository / "tests/trainer_nntrainer/cases" / f"{name}.ini"
     record = np.load(config.with_suffix(".npz"))
     record["init"].tofile(tmp_path / "init.bin")
     pool = {key.removeprefix("input/"): record[key] for key in record if key.startswith("input/")}
-    exported(trainer.load(config, weights=tmp_path / "init.bin"), suffix, pool)
+    model = trainer.load(config, weights=tmp_path / "init.bin")
+    if (name, suffix) == ("input_normalization", "onnx"):  # Import refuses what mixes samples.
+        model.export(path := tmp_path / "mixing.onnx")
+        assert_agrees(model, path, pool)
+    else:
+        exported(model, suffix, pool)
 
 
 @BOTH_FORMATS

@@ -108,6 +108,7 @@ REALIZERS = [
     ("classes_last", f"{CONV} | activation = softmax | softmax_axis = 1"),
     ("channels_last", f"{CONV} | activation = relu | {POOL}"),
     ("pool_before_relu", f"{CONV} | activation = relu | {POOL}"),
+    ("sync_batch_norm", f"[model] | sync_batch_norm = true\n{CONV} | norm = batch"),
     ("fast_products", "[a] | type = fully_connected | input_shape = 64 | unit = 64"),
     ("relu_in_place", f"{CONV} | activation = relu | {POOL}"),
 ]

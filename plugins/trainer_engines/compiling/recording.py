@@ -92,9 +92,9 @@ class _Recorder(TorchDispatchMode):
         return False  # Or else torch imports it.
 
     def __init__(self, given: Sequence[Tensor], rules: Sequence[Rules]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._graph, self._given, self._rules = fx.Graph(), given, rules
-        self._nodes: Any = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._nodes: Any = WeakIdKeyDictionary()
         for tensor in given:
             self._nodes[tensor] = self._graph.placeholder(f"given{len(self._graph.nodes)}")
         self._ends = self._graph.placeholder("after_held"), self._graph.placeholder("after_draws")

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -65,10 +65,11 @@ class FileOptions(ReadingKeys):
         "headers. `1-` is all of them, and `new.csv:5` is a line of another file.",
     )
 
-    def model_post_init(self, context: Any) -> None:
-        super().model_post_init(context)
-        # A key that counts as set is not taken from the training set.
+    @model_validator(mode="after")
+    def _has_own_lines(self) -> Self:
+        """A key that counts as set is not taken from the training set."""
         self.model_fields_set.update(_LINE_KEYS)
+        return self
 
     @field_validator(*_LINE_KEYS)
     @classmethod

@@ -10,6 +10,7 @@ from torch import Tensor
 from trainer_engines.compiling.kernels.eager import define
 from trainer_engines.compiling.kernels.images import channels_first, channels_last, sum_by_channel
 from trainer_engines.compiling.kernels.library import WIDEST, call, parts_of, widened
+from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
 _call = partial(call, "convolution.cpp")
@@ -82,4 +83,7 @@ _FORWARD, _WEIGHTS, _INPUTS = (
     define(f"convolution{kernel.__name__}", "(Tensor a, Tensor b, int[] sizes) -> Tensor", kernel)
     for kernel in (_forward, _weights, _inputs)
 )
-RULES = {aten.convolution.default: _convolution, aten.convolution_backward.default: _gradients}
+RULES: Rules = {
+    aten.convolution.default: _convolution,
+    aten.convolution_backward.default: _gradients,
+}

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from trainer_engines.compiling.kernels.eager import define
 from trainer_engines.compiling.kernels.library import WIDEST, call, parts_of, widened
+from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
 _call = partial(call, "lstm.cpp")
@@ -85,7 +86,7 @@ _BACKWARD = define(
     " -> (Tensor, Tensor, Tensor, Tensor)",
     _backward,
 )
-RULES = {
+RULES: Rules = {
     aten.mkldnn_rnn_layer.default: _layer,
     aten.mkldnn_rnn_layer_backward.default: _layer_gradients,
 }

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from trainer_engines.compiling.recording import Rules
+
 aten = torch.ops.aten
 _MOST_CELLS = 9
 
@@ -59,7 +61,7 @@ def _tiles(
     return not (x.shape[2] % size[0] or x.shape[3] % size[1])
 
 
-RULES = {
+RULES: Rules = {
     aten.max_pool2d_with_indices.default: _pooled,
     aten.max_pool2d_with_indices_backward.default: _gradient,
 }

@@ -5,7 +5,7 @@ from trainer_engines.compiling import names
 from trainer_engines.compiling.kernels import convolution, eager, lstm, pooling, winograd
 from trainer_engines.compiling.recording import Rules
 
-_BY_REWRITE: dict[str, Rules] = {
+_BY_REWRITE = {
     names.FEW_CHANNELS: convolution.RULES,
     names.FUSED_LSTM: lstm.RULES,
     names.TILED_POOLING: pooling.RULES,

@@ -9,6 +9,7 @@ from torch import Tensor
 from trainer_engines.compiling.kernels.eager import define
 from trainer_engines.compiling.kernels.images import channels_first, channels_last, sum_by_channel
 from trainer_engines.compiling.kernels.library import WIDEST, call
+from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
 _call = partial(call, "winograd.cpp")
@@ -81,4 +82,7 @@ _FORWARD, _WEIGHTS = (
     define(f"winograd{kernel.__name__}", "(Tensor a, Tensor b, int padding) -> Tensor", kernel)
     for kernel in (_forward, _weights)
 )
-RULES = {aten.convolution.default: _convolution, aten.convolution_backward.default: _gradients}
+RULES: Rules = {
+    aten.convolution.default: _convolution,
+    aten.convolution_backward.default: _gradients,
+}

@@ -25,6 +25,7 @@ _OPERATORS = {
     "mish": "Mish",
     "elu": "Elu",
     "selu": "Selu",
+    "hard_swish": "HardSwish",
 }
 
 
@@ -37,12 +38,14 @@ def _normal_share_by_tanh(op: Op, x: ir.Value) -> Any:
     return op("Mul", op("Add", op("Tanh", op("Mul", cubic, math.sqrt(2 / math.pi))), 1.0), 0.5)
 
 
-#: Activations that multiply `x` by a function of it.
-_FACTORS: Mapping[str, Callable[[Op, ir.Value], Any]] = {
-    "swish": lambda op, x: op("Sigmoid", x),
-    "sigmoid_gelu": lambda op, x: op("Sigmoid", op("Mul", x, 1.702)),
-    "gelu": _normal_share,
-    "tanh_gelu": _normal_share_by_tanh,
+#: Activations that take more than one plain operator.
+_FORMULAS: Mapping[str, Callable[[Op, ir.Value], Any]] = {
+    "swish": lambda op, x: op("Mul", x, op("Sigmoid", x)),
+    "sigmoid_gelu": lambda op, x: op("Mul", x, op("Sigmoid", op("Mul", x, 1.702))),
+    "gelu": lambda op, x: op("Mul", x, _normal_share(op, x)),
+    "tanh_gelu": lambda op, x: op("Mul", x, _normal_share_by_tanh(op, x)),
+    "relu6": lambda op, x: op("Clip", x, 0.0, 6.0),
+    "hard_sigmoid": lambda op, x: op("HardSigmoid", x, alpha=1 / 6),
 }
 
 
@@ -53,7 +56,7 @@ def directions(trait: Recurrent) -> list[str]:
 
 def add_unrolled(node: Node, trait: Recurrent, target: Target) -> ir.Value | None:
     """`None` for an activation that is not known here."""
-    if {trait.activation, trait.gate_activation} - {None, *_OPERATORS, *_FACTORS}:
+    if {trait.activation, trait.gate_activation} - {None, *_OPERATORS, *_FORMULAS}:
         return None
     builder, (_, length, features) = target.builder, node.input_specs[0].shape
     rows = builder.reshape(target.inputs[0], (None, length, features))
@@ -117,7 +120,7 @@ class _Cell:
     def _activate(self, name: str, x: ir.Value) -> Any:
         if name in _OPERATORS:
             return self._op(_OPERATORS[name], x)
-        return self._op("Mul", x, _FACTORS[name](self._op, x))
+        return _FORMULAS[name](self._op, x)
 
 
 def _affine_names(side: str, ending: str) -> Sequence[str]:

@@ -104,7 +104,7 @@ def test_several_outputs_keep_their_names(run):
     ("source", "output", "message"),
     [
         ("t.csv", "t.csv", "is the input"),
-        ("t.csv", "p.xlsx", "predictions go to .csv, .npy, .npz"),
+        ("t.csv", "p.xlsx", "Those are: .csv, .npy, .npz"),
         ("gone.csv", "p.csv", "cannot read gone.csv"),
         ("t.csv", "p.csv", "needs an input_shape of 1:1:1"),
     ],
