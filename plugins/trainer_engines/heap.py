@@ -39,6 +39,8 @@ class Heap(Engine):
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_FRUGAL_BLOCK if frugal else _LARGEST_HEAP_BLOCK)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+        if frugal:
+            libc.malloc_trim(0)
         try:
             yield
         finally:

@@ -39,7 +39,7 @@ class Engine(Extension):
     rewrites: ClassVar[Sequence[str]] = ()
 
     def running(self, blueprint: Blueprint, *, frugal: bool) -> AbstractContextManager[object]:
-        """Around a run. If it is `frugal`, its memory budget needs freed memory given back."""
+        """Around a run. If it is `frugal`, as under a memory budget, memory counts before speed."""
         return nullcontext()
 
     def wrap(

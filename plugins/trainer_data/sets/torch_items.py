@@ -52,8 +52,8 @@ def _as_array(value: Any) -> Array:
     if not isinstance(value, Tensor):
         return np.asanyarray(value)
     is_narrow = value.is_floating_point() and value.element_size() < 4
-    dense: Tensor = (value.float() if is_narrow else value).to_dense()
-    return dense.numpy(force=True)
+    array: Array = (value.float() if is_narrow else value).to_dense().numpy(force=True)
+    return array
 
 
 class _ItemReader:

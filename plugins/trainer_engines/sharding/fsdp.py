@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 from torch.distributed.device_mesh import DeviceMesh, init_device_mesh
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import fully_shard, share_comm_ctx
 from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 
 from trainer.api import Blueprint, ConfigError, Loss, Node
@@ -32,6 +33,7 @@ class Fsdp:
         self._shapes: set[torch.Size] = set()
         self._averaged: set[Tensor] = set()
         self._device = "cpu"
+        self._first: Any = None
 
     @cached_property
     def _mesh(self) -> DeviceMesh:
@@ -53,13 +55,21 @@ class Fsdp:
             self._device = weights[0].device.type
             self._shapes.update(weight.shape for weight in weights if weight not in whole)
             for unit in (*_repeated_parts(module), module):
-                fully_shard(unit, mesh=self._mesh, reshard_after_forward=True, ignored_params=whole)
+                self._shard(unit, whole)
 
     def write(self, path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:
         files.write(path, tensors, metadata)
 
     def read(self, path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         return files.read(path, self._own_part)
+
+    def _shard(self, module: nn.Module, whole: set[nn.Parameter]) -> None:
+        unit: Any = module
+        fully_shard(module, mesh=self._mesh, reshard_after_forward=True, ignored_params=whole)
+        # With buffers of its own, each would keep its whole gradient until the pass has ended.
+        self._first = unit if self._first is None else self._first
+        share_comm_ctx([self._first, unit])
+        unit.set_modules_to_backward_prefetch([unit])  # Not another, whose turn may never come.
 
     def _own_part(self, tensor: Tensor) -> Tensor:
         if tensor.shape not in self._shapes or not tensor.is_floating_point():

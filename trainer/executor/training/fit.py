@@ -81,8 +81,9 @@ def _running(run: RunState) -> Iterator[ExitStack]:
     """Changes what training needs in the process and in the model, and puts it back."""
     layers, blueprint = run.model.layers, run.model.blueprint
     with run.processes.reporting_lost_contact(), ExitStack() as stack:
+        frugal = run.setup.plan.frugal or layers.shards is not None
         for engine in blueprint.settings.engines:
-            stack.enter_context(engine.running(blueprint, frugal=run.setup.plan.frugal))
+            stack.enter_context(engine.running(blueprint, frugal=frugal))
         gpus = [layers.device] if layers.device.type == "cuda" else []
         stack.enter_context(torch.random.fork_rng(gpus))
         stack.callback(layers.hold_for, None)
