@@ -3,6 +3,12 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from trainer.api import DataError
+
+
+class NoRows(DataError):
+    """A table has nothing to learn from. That is no mistake in one part of many."""
+
 
 class TableFile(NamedTuple):
     path: Path

@@ -20,7 +20,7 @@ from trainer_data.readers.sheets.delimited import DelimitedText
 from trainer_data.readers.sheets.extra_rows import ExtraRows
 from trainer_data.readers.sheets.workbook import Worksheet
 from trainer_data.readers.suffixes import JSON_LINES_SUFFIXES, WORKBOOK_SUFFIXES, has_suffix
-from trainer_data.readers.table_file import TableFile
+from trainer_data.readers.table_file import NoRows, TableFile
 
 #: What pandas calls the row index that it saves with a table.
 _INDEX_NAMES = ("", "Unnamed: 0", "__index_level_0__")
@@ -51,7 +51,7 @@ class Table:
         else:
             self.rows = content[0][1].rows
         if not self.rows:
-            raise DataError(f"{source} has no rows.")
+            raise NoRows(f"{source} has no rows.")
         named = [(" ".join(name.split()), column) for name, column in content]
         self._columns: dict[str, Any] = dict(named)
         self._figures: dict[str, pa.ChunkedArray] = {}
@@ -69,6 +69,13 @@ class Table:
 
     def __contains__(self, name: str) -> bool:
         return column_key(name) in self._by_key
+
+    def add_constant(self, name: str, text: str) -> None:
+        """Unless there is such a column."""
+        if name not in self:
+            self._columns[name] = pa.chunked_array([pa.repeat(text, self.rows)])
+            self._uses[name], self._by_key[column_key(name)] = 1, [name]
+            self.names.append(name)
 
     def find(self, name: str) -> str:
         """This file's spelling of a column's name. Letter case and spaces may differ."""

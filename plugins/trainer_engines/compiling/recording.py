@@ -22,7 +22,9 @@ aten = torch.ops.aten
 Rules = Mapping[Any, Callable[..., Any]]
 
 _READS = "a layer or a loss looks at a tensor's values in Python, as padding and loops that stop do"
+_REPLACES = "a layer or a loss replaces a tensor's data"
 _READERS = (Tensor.tolist, Tensor.numpy, Tensor.__array__, Tensor.__dlpack__)
+_REPLACERS = (vars(torch._C.TensorBase)["data"].__set__, Tensor.resize_)
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class _Watch(TorchFunctionMode):
     ) -> Any:
         if function in _READERS:
             raise Uncompilable(_READS)
+        if function in _REPLACERS:
+            raise Uncompilable(_REPLACES)
         if function is torch.nn.functional.one_hot and len(args) == 2 and args[1] > 0:
             return (args[0].unsqueeze(-1) == torch.arange(args[1])).long()  # Without its check.
         return function(*args, **kwargs or {})
@@ -109,6 +113,8 @@ class _Recorder(TorchDispatchMode):
             with self:
                 if (result := rule(*args, **kwargs)) is not NotImplemented:
                     return result
+        if op.overloadpacket is aten.set_:
+            raise Uncompilable(_REPLACES)
         if _depends_on_values(op, args):
             raise Uncompilable(_READS)
         if torch.Tag.nondeterministic_seeded in op.tags and "attention" not in op.name():

@@ -84,7 +84,8 @@ class Fsdp:
 
 
 def _can_be_cut(weight: Tensor) -> bool:
-    return weight.dim() > 0 and weight.layout == torch.strided and weight.is_contiguous()
+    has_rows = weight.dim() > 0 and len(weight) > 1
+    return has_rows and weight.layout == torch.strided and weight.is_contiguous()
 
 
 def _repeated_parts(module: nn.Module) -> Iterator[nn.Module]:

@@ -52,7 +52,7 @@ def test_shards_train_as_one_process_does_and_resume_either_way(job, loopback):
     """The last batch has one sample. Weights are shared, clipped, held and averaged."""
     dense = "type = fully_connected\nunit = 6"
     job.edit("type = dropout\ndropout_rate = 0.3", f"{dense}\n[twin]\n{dense}\nshared_from = drop")
-    job.edit("[wire]", f"[late]\n{dense}\ntrain_from_epoch = 2\nlora = 2\n[wire]")
+    job.edit("[wire]", f"[late]\n{dense}\ntrain_from_epoch = 2\nlora = 1\n[wire]")
     job.edit("tanh", "tanh\nclip_grad_by_norm = 0.2\nweight_regularizer = l2norm")
     job.edit("[x]", "[callbacks.ema]\ndecay = 0.5\n[callbacks.keep_best]\n[x]")
     job.edit("loss = cross", "loss = cross\nsync_batch_norm = true")

@@ -89,10 +89,13 @@ class Moody(torch.nn.Module):
     def __init__(self, habit):
         super().__init__()
         self.habit, self.calls = habit, 0
+        self.register_buffer("mean", torch.zeros(()))
 
     def forward(self, x):
         if self.habit == "counts" and self.training:
             self.calls += 1
+        if self.habit == "assigns" and self.training:
+            self.mean.data = (self.mean + x.mean()) / 2
         return x * (1 + self.calls if self.habit != "looks" else 2 if x.sum() > 0 else 1)
 
 
@@ -116,7 +119,9 @@ def moody(habit):
     return f"{TRAINING}{first}\n[moody] | type = moody | habit = {habit}\n{HEAD}\n"
 
 
-@pytest.mark.parametrize(("habit", "cause"), [("looks", "values"), ("counts", "each call")])
+@pytest.mark.parametrize(
+    ("habit", "cause"), [("looks", "values"), ("counts", "each call"), ("assigns", "replaces")]
+)
 def test_what_a_recording_would_miss_runs_the_plain_way(assert_same, recordings, habit, cause):
     with pytest.warns(trainer.TrainerWarning, match=f"goes on without it: .*{cause}"):
         assert_same(moody(habit), plugins=[MoodyLayer])

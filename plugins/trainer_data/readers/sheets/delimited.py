@@ -22,7 +22,7 @@ from trainer_data.readers.numbers import Text
 from trainer_data.readers.sheets import dialect
 from trainer_data.readers.sheets.layout import Layout, Row
 from trainer_data.readers.sheets.preamble import first_rows
-from trainer_data.readers.table_file import TableFile
+from trainer_data.readers.table_file import NoRows, TableFile
 
 _BLOCK_BYTES_PER_COLUMN = 2**16
 _LARGEST_BLOCK_BYTES = 2**23
@@ -60,7 +60,7 @@ class DelimitedText:
         blocks = self._blocks()
         first = next(blocks, None)
         if first is None:
-            raise DataError(f"{self._file.path} has no rows below its header.")
+            raise NoRows(f"{self._file.path} has no rows below its header.")
         plain = [n for n, cells in enumerate(first) if self._is_large and _are_fractions(cells)]
         values: dict[int, list[pa.Array]] = {place: [] for place in plain}
         texts: dict[int, list[Text]] = {n: [] for n in range(len(first)) if n not in values}

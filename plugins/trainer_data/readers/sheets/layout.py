@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from trainer.api import DataError, warn
 from trainer_data.readers.numbers import NO_VALUE, is_number
-from trainer_data.readers.table_file import TableFile, how_to_set
+from trainer_data.readers.table_file import NoRows, TableFile, how_to_set
 
 MOST_NOTES = 30
 _NO_VALUE = frozenset(NO_VALUE)
@@ -45,7 +45,7 @@ class Layout:
         rows = skip_titles(rows) if file.header else rows
         self._first, body = rows[0], rows[1:] if file.header else rows
         if not body:
-            raise DataError(f"{file.path} has no rows below its header.")
+            raise NoRows(f"{file.path} has no rows below its header.")
         self.lines_before_data = body[0].line - 1
         #: The number of cells in most rows.
         self.width = commonest(len(row.cells) for row in body)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet
 
-from trainer.api import DataError
+from trainer.api import DataError, warn
 from trainer_data.readers import parquet
 from trainer_data.readers.suffixes import PARQUET_SUFFIXES, has_suffix, is_hidden
-from trainer_data.readers.table_file import TableFile
+from trainer_data.readers.table_file import NoRows, TableFile
 from trainer_data.readers.tables import Table, open_table
 
 #: Of a Parquet file, about so many cells are read at a time. Any other file is read whole.
@@ -49,7 +49,7 @@ def pieces_of(file: TableFile) -> list[Piece]:
 
 def chunks_of(pieces: Iterable[Piece]) -> Iterator[Chunk]:
     """The next is read while this one is used."""
-    chunks = (chunk for piece in pieces for chunk in _chunks(piece))
+    chunks = (_completed(chunk, piece) for piece in pieces for chunk in _chunks(piece))
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
         while chunk := coming.result():
@@ -58,11 +58,11 @@ def chunks_of(pieces: Iterable[Piece]) -> Iterator[Chunk]:
 
 
 def _pieces(file: TableFile, root: Path) -> Iterator[Piece]:
-    if not has_suffix(file.path, PARQUET_SUFFIXES):
-        yield Piece(file)
-        return
     folders = file.path.parent.relative_to(root).parts
     constants = [folder.split("=", 1) for folder in folders if "=" in folder]
+    if not has_suffix(file.path, PARQUET_SUFFIXES):
+        yield Piece(file, constants=constants)
+        return
     with parquet.reading(file.path):
         layout = pyarrow.parquet.read_metadata(file.path)
     sizes = (layout.row_group(group).num_rows for group in range(layout.num_row_groups))
@@ -77,7 +77,10 @@ def _pieces(file: TableFile, root: Path) -> Iterator[Piece]:
 def _chunks(piece: Piece) -> Iterator[Chunk]:
     path, first = piece.file.path, piece.skipped
     if not piece.groups:
-        yield Chunk(open_table(piece.file), path, 0)
+        try:
+            yield Chunk(open_table(piece.file), path, 0)
+        except NoRows as error:
+            warn(f"{error} It is left out.")
         return
     with (
         parquet.reading(path),
@@ -86,11 +89,14 @@ def _chunks(piece: Piece) -> Iterator[Chunk]:
         rows = max(1, _CELLS // source.metadata.num_columns)
         for batch in source.iter_batches(rows, list(piece.groups), use_threads=False):
             content = pa.Table.from_batches([batch])
-            for name, value in piece.constants:
-                if name not in content.column_names:
-                    content = content.append_column(name, pa.repeat(value, len(batch)))
             yield Chunk(_as_table(content, piece.file, first), path, first)
             first += len(batch)
+
+
+def _completed(chunk: Chunk, piece: Piece) -> Chunk:
+    for name, value in piece.constants:
+        chunk.table.add_constant(name, value)
+    return chunk
 
 
 def _as_table(content: pa.Table, file: TableFile, first: int) -> Table:

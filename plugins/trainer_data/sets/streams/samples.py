@@ -9,6 +9,7 @@ import numpy as np
 
 from trainer.api import ConfigError, DataRequest, Samples, Stream, warn
 from trainer_data.encoders.cells import Array
+from trainer_data.readers.table_file import NoRows
 from trainer_data.sets.streams.parts import Chunk, Piece, chunks_of, pieces_of
 from trainer_data.sets.streams.shuffling import Rows, shuffled
 from trainer_data.sets.streams.survey import survey
@@ -72,7 +73,11 @@ class _Passes:
 
     def _encoded(self, pieces: Sequence[Piece]) -> Iterator[Rows]:
         for chunk in chunks_of(pieces):
-            samples, rows = self._samples_of(chunk)
+            try:
+                samples, rows = self._samples_of(chunk)
+            except NoRows as error:
+                self._say(f"{error} They are left out.")
+                continue
             kept = np.flatnonzero(~np.isin(chunk.first + rows, self._held.get(chunk.part, ())))
             inputs = samples.inputs if isinstance(samples.inputs, Mapping) else {"": samples.inputs}
             labels = samples.labels if isinstance(samples.labels, Mapping) else {}
@@ -87,14 +92,17 @@ class _Passes:
         return Samples(inputs.get("", inputs), labels or None, weights=next(columns, None))
 
     def _samples_of(self, chunk: Chunk) -> tuple[Samples, Array]:
-        """Each of a thousand chunks might have the same to say."""
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             result = samples_and_rows(
                 chunk.table, self._settings, self._request, inputs_for(self._request)
             )
-        for message in (str(warning.message) for warning in caught):
-            if message not in self._said and len(self._said) < _MOST_WARNINGS:
-                self._said.add(message)
-                warn(message)
+        for warning in caught:
+            self._say(str(warning.message))
         return result
+
+    def _say(self, message: str) -> None:
+        """Each of a thousand chunks might have the same to say, in each pass."""
+        if message not in self._said and len(self._said) < _MOST_WARNINGS:
+            self._said.add(message)
+            warn(message)

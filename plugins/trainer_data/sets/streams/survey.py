@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trainer.api import DataError
+from trainer.api import DataError, listing, warn
 from trainer_data.encoders.cells import Array
 from trainer_data.readers.names import column_key
 from trainer_data.readers.table_file import TableFile
@@ -46,23 +46,19 @@ def survey(chunks: Iterable[Chunk], file: TableFile, discrete: Collection[str]) 
     drawn: list[_Drawn] = []
     parts: dict[Path, int] = {}
     seen: dict[str, set[object]] = {}
-    for table, part, first in chunks:
-        if not drawn:
-            names, separator = table.names, table.separator
-            most = min(MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // len(names)))
-        lots, content = random.random_sample(table.rows), table.as_arrow(names)
+    for (table, part, first), content in _with_same_columns(chunks):
+        most = min(MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // content.num_columns))
+        lots, numbers = random.random_sample(table.rows), first + np.arange(table.rows)
         lots[list(_first_of_their_kind(content, discrete, seen))] = -1
-        origins = np.column_stack(
-            [np.full(table.rows, parts.setdefault(part, len(parts))), first + np.arange(table.rows)]
-        )
-        drawn.append(_Drawn(content, origins, lots).under(limit))
+        places = np.full(table.rows, parts.setdefault(part, len(parts)))
+        drawn.append(_Drawn(content, np.column_stack([places, numbers]), lots).under(limit))
         rows, lots = rows + table.rows, np.concatenate([each.lots for each in drawn])
         if len(lots) > most:
             limit = max(0, np.partition(lots, most)[most])
-            drawn = [_joined(drawn, file).under(limit)]
+            drawn = [_joined(drawn).under(limit)]
     if not drawn:
         raise DataError(f"{file.path} has no rows.")
-    (content, origins, _), paths = _joined(drawn, file), list(parts)
+    (content, origins, _), paths, separator = _joined(drawn), list(parts), table.separator
 
     def locate(row: int) -> str:
         return f"{paths[origins[row, 0]]}, row {origins[row, 1] + 1}"
@@ -86,10 +82,27 @@ def _first_of_their_kind(
                 yield from (pc.index(column, value).as_py() for value in new if value == value)
 
 
-def _joined(drawn: list[_Drawn], file: TableFile) -> _Drawn:
+def _with_same_columns(chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, pa.Table]]:
+    """Those of the first part, in types that can be joined."""
+    schema, reported = pa.schema([]), set[str]()
+    for chunk in chunks:
+        names = schema.names or chunk.table.names
+        content = chunk.table.as_arrow(names)
+        reported.update(map(column_key, names))
+        if more := [name for name in chunk.table.names if column_key(name) not in reported]:
+            reported.update(map(column_key, more))
+            warn(f"{chunk.part} has {listing(more)}, which the first part lacks. That is not read.")
+        # A column of nothing but gaps has whatever type its writer guessed.
+        columns = [pa.nulls(len(c)) if c.null_count == len(c) else c for c in content.columns]
+        content = pa.table(columns, names)
+        try:
+            schema = pa.unify_schemas([schema, content.schema], promote_options="permissive")
+        except pa.ArrowException as error:
+            raise DataError(f"{chunk.part} does not fit the parts before it: {error}") from None
+        yield chunk, content
+
+
+def _joined(drawn: list[_Drawn]) -> _Drawn:
     contents, origins, lots = zip(*drawn, strict=True)
-    try:
-        content = pa.concat_tables(contents, promote_options="permissive").combine_chunks()
-    except pa.ArrowException as error:
-        raise DataError(f"the parts of {file.path} do not make one table: {error}") from None
+    content = pa.concat_tables(contents, promote_options="permissive").combine_chunks()
     return _Drawn(content, np.concatenate(origins), np.concatenate(lots))

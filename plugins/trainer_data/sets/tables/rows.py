@@ -11,6 +11,7 @@ from trainer_data.encoders import typed
 from trainer_data.encoders.cells import Array, Cells
 from trainer_data.encoders.features import Feature, learn_feature
 from trainer_data.network.stored import TypedColumn
+from trainer_data.readers.table_file import NoRows
 from trainer_data.readers.tables import Table
 from trainer_data.sets.tables import features, splitting
 from trainer_data.sets.tables.column_types import ColumnTypes
@@ -173,7 +174,7 @@ class Selection:
             first = table.locate(int((gaps | unlabelled).argmax()))
             left_out = f"{(~usable).sum():,} of {len(starts):,} samples"
             if not usable.any():
-                raise DataError(f"{first}: a value is missing, here and in all {left_out}.")
+                raise NoRows(f"{first}: a value is missing, here and in all {left_out}.")
             warn(f"{first}: a value is missing. For that, {left_out} are left out.")
         return np.asarray(starts[usable])
 

@@ -99,6 +99,21 @@ def test_what_is_wrong_with_the_parts_is_named(table, load, mistakes, tmp_path):
     assert "is a pattern" in mistakes(CONFIG.format("whole.csv | shuffle_buffer = 5"))
 
 
+def test_odd_parts_are_pointed_out_and_do_not_end_the_run(table, load, tmp_path):
+    folders = [tmp_path / "years" / f"year={year}" for year in (2023, 2024, 2025)]
+    odd = table[:2].assign(kind=None), table[:0]
+    for folder, part in zip(folders, (table, *odd), strict=True):
+        folder.mkdir(parents=True)
+        part.to_csv(folder / "part.csv", index=False)
+    table[:5].assign(more=1, colour=np.nan).to_parquet(tmp_path / "parts/part12.parquet")
+    with pytest.warns(trainer.TrainerWarning, match=r"part12.parquet has more, which the first"):
+        load(CONFIG.format("parts/*.parquet")).fit(quiet=True)
+    model = load(CONFIG.format("years/*/*.csv"))
+    with pytest.warns(trainer.TrainerWarning, match="left out"):
+        model.fit(quiet=True)
+    assert [column.name for column in model.data.table_columns()] == ["size", "year", "colour"]
+
+
 @given(st.lists(st.integers(1, 30), max_size=6), st.integers(1, 40))
 def test_the_buffer_loses_no_row_and_keeps_each_together(sizes, buffer):
     numbers = np.split(np.arange(sum(sizes)), np.cumsum(sizes))[:-1]
