@@ -25,7 +25,7 @@ path = parts/*.parquet
 label = label
 validation_split = 0.002
 [features]
-type = columns
+type = {first}
 unit = 256
 activation = relu
 [hidden]
@@ -72,9 +72,12 @@ def _train(folder: Path, name: str, pattern: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser("make bench-streams", description=__doc__)
     parser.add_argument("--parts", type=int, default=40, help="of 100 MB each")
+    parser.add_argument("--plain", action="store_true", help="a dense layer in place of columns")
+    args = parser.parse_args()
+    first = f"fully_connected\ninput_shape = {_COLUMNS}" if args.plain else "columns"
     with tempfile.TemporaryDirectory() as name:
-        _write_parts(folder := Path(name), parser.parse_args().parts)
-        (folder / "model.ini").write_text(_CONFIG, encoding="utf-8")
+        _write_parts(folder := Path(name), args.parts)
+        (folder / "model.ini").write_text(_CONFIG.format(first=first), encoding="utf-8")
         print("| Data | GB | Rows | Peak MB | Rows a second | Other seconds | Accuracy |")
         print("|---" * 7 + "|")
         print("| In memory |", _train(folder, "few", ""), flush=True)
