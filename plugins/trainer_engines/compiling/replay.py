@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from trainer.api import Backward, Batch, Blueprint, warn
 from trainer_engines.compiling import inductor
+from trainer_engines.compiling.attributes import Attributes
 from trainer_engines.compiling.failures import Uncompilable, first_line
 from trainer_engines.compiling.kernels import masks
 from trainer_engines.compiling.kernels.rules import rules_for
@@ -33,10 +34,7 @@ class Replay:
         self, backward: Backward, blueprint: Blueprint, modules: nn.ModuleList, samples: int
     ) -> None:
         self._backward, self._blueprint, self._samples = backward, blueprint, samples
-        self._weights = [weight for weight in modules.parameters() if weight.requires_grad]
-        pairs = zip(blueprint.graph.walk(), modules, strict=True)
-        foreign = (m for node, m in pairs if not blueprint.registry.is_ours(type(node.layer)))
-        self._foreign = [part for module in foreign for part in module.modules()]
+        self._weights, self._attributes = list(modules.parameters()), Attributes(modules)
         self._programs: dict[object, _Compiled] = {}
         self._has_given_up = False
 
@@ -51,7 +49,7 @@ class Replay:
         shares = [torch.as_tensor(share, dtype=torch.float32) for share in shares]
         given = _tensors(batch, shares)
         forms = ((x.shape, x.stride(), x.dtype) for x in given)
-        key = terms, *batch.weights, *forms, self._attributes()
+        key = terms, *batch.weights, *forms, self._attributes.key()
         try:
             if key not in self._programs:
                 self._programs[key] = self._compile(terms, batch, shares)
@@ -85,7 +83,7 @@ class Replay:
             return [*means, *(weight.grad for weight in trained if weight.grad is not None)]
 
         gradients, before = [weight.grad for weight in self._weights], self._state_in_python()
-        kept = [(vars(part).copy(), part._buffers.copy()) for part in self._foreign]
+        restore = self._attributes.saved()
         recorded = partial(record, means_and_gradients, _tensors(batch, shares))
         try:
             first, second = (recorded(rules_for(self._blueprint)) for _ in range(2))
@@ -95,20 +93,13 @@ class Replay:
         finally:
             for weight, gradient in zip(self._weights, gradients, strict=True):
                 weight.grad = gradient
-            for part, (attributes, buffers) in zip(self._foreign, kept, strict=True):
-                vars(part).update(attributes)
-                part._buffers.update(buffers)
+            restore()
         if FAST_MASKS not in self._blueprint.rewrites_off:
             second = replace(second, draws=list(map(masks.faster, second.draws)))
         return _Compiled(second, program, trained)
 
-    def _attributes(self) -> tuple[object, ...]:
-        """A program has these built in, and a callback may change those of a plugin's module."""
-        values = (v for m in self._foreign for v in (*vars(m).values(), *m._buffers.values()))
-        return tuple(v if isinstance(v, int | float | str) else id(v) for v in values)
-
     def _state_in_python(self) -> object:
-        return self._attributes(), random.getstate(), repr(np.random.get_state())
+        return self._attributes.key(), random.getstate(), repr(np.random.get_state())
 
 
 def _tensors(batch: Batch, shares: Sequence[Tensor | float]) -> list[Tensor]:

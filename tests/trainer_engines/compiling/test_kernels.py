@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from trainer_engines.compiling.kernels import convolution, lstm, masks, pooling, winograd
+from trainer_engines.compiling.kernels import convolution, dense, lstm, masks, pooling, winograd
 from trainer_engines.compiling.recording import Draw, record
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
@@ -56,6 +56,7 @@ def test_convolutions_on_few_channels():
 
 def test_winograd(monkeypatch):
     monkeypatch.setattr(winograd, "_FEWEST_CELLS", 1)
+    monkeypatch.setattr(winograd, "_CELLS_IN_A_PART", 10)
     for draw in map(random.Random, range(25)):
         channels, filters, padding = *draw.choices([16, 32, 48, 80], k=2), draw.randint(0, 1)
         x = images(draw.randint(1, 4), channels, draw.randint(3, 13), draw.randint(3, 13))
@@ -83,6 +84,16 @@ def test_lstms():
 
         x.requires_grad_(draw.random() < 0.5)
         assert_rule_agrees(lstm.RULES, run, x, h, c, *layer.parameters())
+
+
+def test_products_in_each_layout():
+    for draw in map(random.Random, range(30)):
+        lengths = draw.choice([16, 48, 80]), draw.randint(1, 40)
+        x, weight = torch.randn(lengths), torch.randn(draw.choice([1, 7, 32]), lengths[1])
+        x, weight = (t.T.contiguous().T if draw.random() < 0.5 else t for t in (x, weight))
+        bias = torch.randn(len(weight))
+        for rule in dense.RULES.values():
+            torch.testing.assert_close(rule(x, weight, bias, "none"), x @ weight.T + bias)
 
 
 def test_pooling_with_ties_and_its_indices():

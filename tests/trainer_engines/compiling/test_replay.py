@@ -111,7 +111,7 @@ class Nudge(api.Callback):
     name = "nudge"
 
     def on_epoch_end(self, run):
-        run.model.module.moody.calls += 1
+        run.model.module.drop.p += 0.3
 
 
 def moody(habit):
@@ -129,7 +129,8 @@ def test_what_a_recording_would_miss_runs_the_plain_way(assert_same, recordings,
 
 
 def test_an_attribute_that_a_callback_changes_is_heeded(assert_same, recordings):
-    assert_same(moody("none") + "[callbacks.nudge]", plugins=[MoodyLayer, Nudge])
+    text = moody("none").replace(HEAD, f"[drop] | type = dropout | dropout_rate = 0.1\n{HEAD}")
+    assert_same(f"{text}[callbacks.nudge]", plugins=[MoodyLayer, Nudge])
     assert len(recordings) == 2
 
 

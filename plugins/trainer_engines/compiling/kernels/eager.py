@@ -52,5 +52,6 @@ def _refuse_lstm(*arguments: Any) -> None:
     raise Uncompilable("oneDNN's LSTM is not for Inductor, and fused_lstm is switched off")
 
 
-RULES = {op: _renamed(op) for op in (*_LOOKUPS, *_SUMS)} | _product_rules()
+ONEDNN_PRODUCTS = _product_rules()
+RULES = {op: _renamed(op) for op in (*_LOOKUPS, *_SUMS)} | ONEDNN_PRODUCTS
 RULES[aten.mkldnn_rnn_layer.default] = _refuse_lstm

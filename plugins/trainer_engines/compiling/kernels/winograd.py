@@ -17,6 +17,7 @@ _call = partial(call, "winograd.cpp")
 _MOST_PAIRS = 128 * 128
 #: For each thread. With fewer cells, preparing the weights takes longer than it saves.
 _FEWEST_CELLS = 512
+_CELLS_IN_A_PART, _MOST_PARTS = 2048, 6
 
 
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Any:
@@ -61,9 +62,15 @@ def _at_points(cells: Tensor) -> Tensor:
     return (_points_by_cell() @ cells.reshape(9, -1)).view(16, *cells.shape[2:])
 
 
+def _parts(x: Tensor) -> int:
+    """Several for each thread, so that a core which other work slows down takes fewer."""
+    threads = torch.get_num_threads()
+    return threads * max(1, min(_MOST_PARTS, x.shape[:3].numel() // (threads * _CELLS_IN_A_PART)))
+
+
 def _filled(function: str, x: Tensor, other: Tensor, out: Tensor, padding: int) -> Tensor:
     if out.is_cpu:
-        sizes = *x.shape, out.shape[-1], padding, torch.get_num_threads()
+        sizes = *x.shape, out.shape[-1], padding, _parts(x)
         _call(function, [x, other, out], sizes)
     return out
 
@@ -74,7 +81,7 @@ def _forward(x: Tensor, weights: Tensor, padding: int) -> Tensor:
 
 
 def _weights(x: Tensor, dy: Tensor, padding: int) -> Tensor:
-    sums = x.new_zeros(torch.get_num_threads(), 4, 4, x.shape[-1], dy.shape[-1])
+    sums = x.new_zeros(_parts(x), 4, 4, x.shape[-1], dy.shape[-1])
     return _filled("convolution_weights", x, dy, sums, padding)
 
 

@@ -3,6 +3,7 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <vector>
 
@@ -87,10 +88,13 @@ struct Product {
   }
 };
 
-// Calls work(number, first, end) for each of so many parts of the samples, in threads.
+// Calls work(number, first, end) for each of so many parts of the samples.
+// The parts alone decide the result, whichever thread takes one.
 template <class Work>
 void in_parts(long samples, long parts, Work work) {
-#pragma omp parallel for num_threads(parts) schedule(static)
-  for (long part = 0; part < parts; part++)
+  // A thread's first part is always the same, and so finds its data in that core's cache.
+  std::atomic<long> taken = 0;
+#pragma omp parallel
+  for (long part = omp_get_thread_num(); part < parts; part = omp_get_num_threads() + taken++)
     work(part, samples * part / parts, samples * (part + 1) / parts);
 }
