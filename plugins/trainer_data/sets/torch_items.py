@@ -49,10 +49,10 @@ def _stacked(values: Sequence[Any]) -> Any:
 
 
 def _as_array(value: Any) -> Array:
-    if not isinstance(value, Tensor):
-        return np.asanyarray(value)
-    is_narrow = value.is_floating_point() and value.element_size() < 4
-    array: Array = (value.float() if is_narrow else value).to_dense().numpy(force=True)
+    if isinstance(value, Tensor):
+        is_narrow = value.is_floating_point() and value.element_size() < 4
+        value = (value.float() if is_narrow else value).to_dense().numpy(force=True)
+    array: Array = np.asanyarray(value)
     return array
 
 
