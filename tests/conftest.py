@@ -89,6 +89,7 @@ def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*words):
+        capsys.readouterr()  # A fixture that is made on first use may have printed.
         status = main([str(word) for word in words])
         return SimpleNamespace(status=status, **capsys.readouterr()._asdict())
 
