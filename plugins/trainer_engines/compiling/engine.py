@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shutil
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -18,6 +16,7 @@ from trainer.api import (
     warn,
 )
 from trainer_engines.compiling import names
+from trainer_engines.compiling.toolchain import MICROSOFTS, find_compiler
 from trainer_engines.team import has_company
 
 if TYPE_CHECKING:
@@ -52,16 +51,11 @@ class Compiling(Engine):
         settings = blueprint.settings.model
         if not settings.compile:
             return backward
-        on_cpu = all(weight.is_cpu for weight in modules.parameters())
-        if on_cpu and not any(map(shutil.which, _compilers())):
+        on_cpu, compiler = all(weight.is_cpu for weight in modules.parameters()), find_compiler()
+        if on_cpu and not compiler:
             warn("compile = true finds no C++ compiler, so training goes on without it.")
             return backward
         is_simple = on_cpu and settings.precision == "fp32" and not has_company()
-        if is_simple and names.WHOLE_PASS not in blueprint.rewrites_off:
+        if is_simple and compiler != MICROSOFTS and names.WHOLE_PASS not in blueprint.rewrites_off:
             return replay.Replay(backward, blueprint, modules, samples)
         return dynamo.compiled(backward, blueprint)
-
-
-def _compilers() -> list[str]:
-    """Those that Inductor would try."""
-    return [os.environ["CXX"]] if "CXX" in os.environ else ["g++", "clang++", "cl"]

@@ -7,7 +7,15 @@ import pytest
 import torch
 from torch.nn import functional
 
-from trainer_engines.compiling.kernels import convolution, dense, lstm, masks, pooling, winograd
+from trainer_engines.compiling.kernels import (
+    convolution,
+    dense,
+    lstm,
+    masks,
+    normalization,
+    pooling,
+    winograd,
+)
 from trainer_engines.compiling.recording import Draw, record
 
 pytestmark = pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
@@ -56,7 +64,7 @@ def test_convolutions_on_few_channels():
 
 def test_winograd(monkeypatch):
     monkeypatch.setattr(winograd, "_FEWEST_CELLS", 1)
-    monkeypatch.setattr(winograd, "_CELLS_IN_A_PART", 10)
+    monkeypatch.setattr(winograd, "_CELLS_FOR_A_CHANNEL", 1)
     for draw in map(random.Random, range(25)):
         channels, filters, padding = *draw.choices([16, 32, 48, 80], k=2), draw.randint(0, 1)
         x = images(draw.randint(1, 4), channels, draw.randint(3, 13), draw.randint(3, 13))
@@ -67,6 +75,28 @@ def test_winograd(monkeypatch):
 
         bias = torch.randn(filters, requires_grad=True)
         assert_rule_agrees(winograd.RULES, convolve, x, weight, bias)
+
+
+def test_batch_norm():
+    for draw in map(random.Random, range(20)):
+        channels = draw.choice([2, 5, 16, 48])
+        x = images(draw.randint(2, 4), channels, draw.randint(1, 9), draw.randint(2, 9))
+        x = (x + draw.choice([0, 5])).detach().requires_grad_(draw.random() < 0.7)
+        weight, bias = (torch.randn(channels, requires_grad=True) for _ in "wb")
+
+        def normalize(x, weight, bias):
+            moving = [torch.ones_like(bias) for _ in "mv"]
+            return [functional.batch_norm(x, *moving, weight, bias, True, 0.3, 1e-3), *moving]
+
+        assert_rule_agrees(normalization.RULES, normalize, x, weight, bias)
+
+
+def test_batch_norm_keeps_a_small_variance_far_from_zero():
+    x, ones = images(4, 16, 7, 9).detach() + 1000, torch.ones(16)
+    rule = normalization.RULES[torch.ops.aten.native_batch_norm.default]
+    *_, scale = rule(x, ones, ones, ones.clone(), ones.clone(), True, 0.1, 0)
+    expected = x.double().var((0, 2, 3), correction=0).rsqrt().float()
+    torch.testing.assert_close(scale, expected, rtol=1e-4, atol=0)
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="the rule is for oneDNN's")

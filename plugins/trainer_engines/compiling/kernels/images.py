@@ -2,6 +2,8 @@
 
 from torch import Tensor
 
+from trainer_engines.compiling.kernels.library import WIDEST
+
 
 def channels_last(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1).contiguous()
@@ -12,5 +14,7 @@ def channels_first(x: Tensor) -> Tensor:
 
 
 def sum_by_channel(x: Tensor) -> Tensor:
-    """Whole lines first, which fill vectors."""
-    return channels_last(x).flatten(2).sum((0, 1)).view(-1, x.shape[1]).sum(0)
+    """In two steps, so that each thread reads its own samples in order, and in whole vectors."""
+    cells, channels = channels_last(x), x.shape[1]
+    parts = cells.flatten(2).sum(1) if channels % WIDEST else cells.sum(2)
+    return parts.view(-1, channels).sum(0)

@@ -1,7 +1,6 @@
 """Compiles and calls a file of `native/`. They need no header of torch's, so that takes seconds."""
 
 import ctypes
-import os
 import subprocess
 from collections.abc import Sequence
 from functools import cache
@@ -13,6 +12,7 @@ from torch.nn.functional import pad
 
 from trainer_engines.compiling.cache import cached
 from trainer_engines.compiling.failures import Uncompilable
+from trainer_engines.compiling.toolchain import find_compiler
 
 #: As in `product.h`.
 WIDEST = 16
@@ -39,7 +39,7 @@ def widened(x: Tensor, multiple: int = WIDEST) -> Tensor:
 @cache
 def _library(file: str) -> ctypes.CDLL:
     def build(library: Path) -> None:
-        command = [os.environ.get("CXX", "g++"), *_FLAGS, str(_FOLDER / file), "-o", str(library)]
+        command = [str(find_compiler()), *_FLAGS, str(_FOLDER / file), "-o", str(library)]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             raise Uncompilable(f"{command[0]} does not compile {file}")
 

@@ -2,12 +2,21 @@
 
 from trainer.api import Blueprint
 from trainer_engines.compiling import names
-from trainer_engines.compiling.kernels import convolution, dense, eager, lstm, pooling, winograd
+from trainer_engines.compiling.kernels import (
+    convolution,
+    dense,
+    eager,
+    lstm,
+    normalization,
+    pooling,
+    winograd,
+)
 from trainer_engines.compiling.recording import Rules
 
 _BY_REWRITE = {
     names.FEW_CHANNELS: convolution.RULES,
     names.FUSED_LSTM: lstm.RULES,
+    names.LINEWISE_NORM: normalization.RULES,
     names.SMALL_PRODUCTS: dense.RULES,
     names.TILED_POOLING: pooling.RULES,
     names.WINOGRAD: winograd.RULES,

@@ -1,6 +1,12 @@
-"""Puts `winograd.cpp` in the place of oneDNN's 3x3 convolutions."""
+"""Puts `winograd.cpp` in the place of oneDNN's 3x3 convolutions.
 
+Only gradients take the large tiles. In those a cell takes on the rounding of its neighbours, and a
+value that should be zero would then switch a ReLU on.
+"""
+
+import math
 from functools import partial
+from itertools import product
 from typing import Any
 
 import torch
@@ -17,13 +23,17 @@ _call = partial(call, "winograd.cpp")
 _MOST_PAIRS = 128 * 128
 #: For each thread. With fewer cells, preparing the weights takes longer than it saves.
 _FEWEST_CELLS = 512
-_CELLS_IN_A_PART, _MOST_PARTS = 2048, 6
+_CELLS_FOR_A_CHANNEL, _MOST_PARTS = 128, 6
+#: By the side of a tile, the points at which `winograd.cpp` evaluates, beside infinity.
+_POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
+_SMALL, _LARGE = _POINTS
 
 
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Any:
     if not _suits(x, weight, *window):
         return NotImplemented
-    y = _FORWARD(channels_last(x), _at_points(weight.permute(2, 3, 1, 0)), window[1][0])
+    weights = _at_points(weight.permute(2, 3, 1, 0), _SMALL)
+    y = _FORWARD(channels_last(x), weights, window[1][0], _SMALL)
     return channels_first(y if bias is None else y + bias)
 
 
@@ -33,11 +43,11 @@ def _gradients(dy: Tensor, x: Tensor, weight: Tensor, bias_shape: Any, *others: 
         return NotImplemented
     dx, dweight, padding = None, None, window[1][0]
     if for_x:
-        mirrored = _at_points(weight.permute(2, 3, 0, 1).flip(0, 1))
-        dx = channels_first(_FORWARD(channels_last(dy), mirrored, 2 - padding))
+        mirrored = _at_points(weight.permute(2, 3, 0, 1).flip(0, 1), _LARGE)
+        dx = channels_first(_FORWARD(channels_last(dy), mirrored, 2 - padding, _LARGE))
     if for_weight:
-        sums = _WEIGHTS(channels_last(x), channels_last(dy), padding).sum(0).flatten(0, 1)
-        cells = (_points_by_cell().T @ sums.flatten(1)).view(3, 3, *sums.shape[1:])
+        sums = _WEIGHTS(channels_last(x), channels_last(dy), padding, _LARGE).sum(0)
+        cells = (_points_by_cell(_LARGE).T @ sums.flatten(1)).view(3, 3, *sums.shape[1:])
         dweight = cells.permute(3, 2, 0, 1).contiguous()
     return dx, dweight, sum_by_channel(dy) if for_bias else None
 
@@ -53,42 +63,44 @@ def _suits(x: Tensor, weight: Tensor, *window: Any) -> bool:
     return fits and has_work and x.stride(1) == 1 and x.shape[3] > 1
 
 
-def _points_by_cell() -> Tensor:
-    line = torch.tensor([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]])
-    return (line[:, None, :, None] * line[None, :, None, :]).reshape(16, 9)
+def _points_by_cell(tile: int) -> Tensor:
+    points = _POINTS[tile]
+    scales = (math.prod(p - other for other in points if other != p) for p in points)
+    rows = [[p**power / s for power in range(3)] for p, s in zip(points, scales, strict=True)]
+    rows.append([0, 0, 1])
+    return torch.tensor([[a * b for a, b in product(*pair)] for pair in product(rows, rows)])
 
 
-def _at_points(cells: Tensor) -> Tensor:
-    return (_points_by_cell() @ cells.reshape(9, -1)).view(16, *cells.shape[2:])
+def _at_points(cells: Tensor, tile: int) -> Tensor:
+    return (_points_by_cell(tile) @ cells.reshape(9, -1)).view(-1, *cells.shape[2:])
 
 
 def _parts(x: Tensor) -> int:
     """Several for each thread, so that a core which other work slows down takes fewer."""
-    threads = torch.get_num_threads()
-    return threads * max(1, min(_MOST_PARTS, x.shape[:3].numel() // (threads * _CELLS_IN_A_PART)))
+    threads, cells = torch.get_num_threads(), x.shape[:3].numel()
+    each = cells // (threads * x.shape[3] * _CELLS_FOR_A_CHANNEL)
+    return threads * max(1, min(_MOST_PARTS, each))
 
 
-def _filled(function: str, x: Tensor, other: Tensor, out: Tensor, padding: int) -> Tensor:
+def _filled(function: str, x: Tensor, other: Tensor, out: Tensor, *settings: int) -> Tensor:
     if out.is_cpu:
-        sizes = *x.shape, out.shape[-1], padding, _parts(x)
-        _call(function, [x, other, out], sizes)
+        _call(function, [x, other, out], [*x.shape, out.shape[-1], *settings, _parts(x)])
     return out
 
 
-def _forward(x: Tensor, weights: Tensor, padding: int) -> Tensor:
+def _forward(x: Tensor, weights: Tensor, padding: int, tile: int) -> Tensor:
     image = (length + 2 * padding - 2 for length in x.shape[1:3])
-    return _filled("convolve", x, weights, x.new_empty(len(x), *image, weights.shape[-1]), padding)
+    y = x.new_empty(len(x), *image, weights.shape[-1])
+    return _filled("convolve", x, weights, y, padding, tile)
 
 
-def _weights(x: Tensor, dy: Tensor, padding: int) -> Tensor:
-    sums = x.new_zeros(_parts(x), 4, 4, x.shape[-1], dy.shape[-1])
-    return _filled("convolution_weights", x, dy, sums, padding)
+def _weights(x: Tensor, dy: Tensor, padding: int, tile: int) -> Tensor:
+    sums = x.new_empty(_parts(x), (tile + 2) ** 2, x.shape[-1], dy.shape[-1])
+    return _filled("convolution_weights", x, dy, sums, padding, tile)
 
 
-_FORWARD, _WEIGHTS = (
-    define(f"winograd{kernel.__name__}", "(Tensor a, Tensor b, int padding) -> Tensor", kernel)
-    for kernel in (_forward, _weights)
-)
+_SIGNATURE = "(Tensor a, Tensor b, int padding, int tile) -> Tensor"
+_FORWARD, _WEIGHTS = (define(f"winograd{f.__name__}", _SIGNATURE, f) for f in (_forward, _weights))
 RULES: Rules = {
     aten.convolution.default: _convolution,
     aten.convolution_backward.default: _gradients,

@@ -12,8 +12,9 @@ struct Sizes {
 
 struct Padded {
   const Sizes& n;
-  std::vector<float> memory = std::vector<float>((n.height + 2 * n.above) * n.line() + WIDEST);
-  float* line(long y) { return memory.data() + y * n.line(); }
+  Scratch memory{(n.height + 2 * n.above) * n.line() + WIDEST};
+  explicit Padded(const Sizes& n) : n(n) { memory.clear(); }
+  float* line(long y) { return memory.first + y * n.line(); }
   float* inside(long y) { return line(n.above + y) + n.beside * n.channels; }
   float* of(float* images, long sample, long y) {
     return images + (sample * n.height + y) * n.width * n.channels;
@@ -31,8 +32,8 @@ extern "C" void convolve(float* x, float* weights, float* y, const Sizes& n) {
   const long wide = rounded_up(n.filters, WIDEST);
   in_parts(n.samples, n.parts, [&](long, long first, long end) {
     Padded image{n};
-    std::vector<float> memory(n.out_width * wide);
-    const Rows sums = {memory.data(), wide};
+    Scratch memory(n.out_width * wide);
+    const Rows sums = {memory.first, wide};
     const Run along = {n.run(), 1, wide}, down = {n.rows, n.line(), n.run() * wide};
     for (long sample = first; sample < end; sample++) {
       image.read(x, sample);
@@ -56,15 +57,16 @@ extern "C" void convolution_weights(float* x, float* dy, float* dweights, const 
   const long wide = rounded_up(n.filters, WIDEST);
   in_parts(n.samples, n.parts, [&](long part, long first, long end) {
     Padded image{n};
-    std::vector<float> gradient(n.result() + WIDEST);
+    Scratch gradient(n.result() + WIDEST);
+    gradient.clear();
     const Run along = {n.out_width, n.across * n.channels, n.filters};
     const Run down = {n.out_height, n.down * n.line(), n.out_width * n.filters};
     for (long sample = first; sample < end; sample++) {
       image.read(x, sample);
-      copy(gradient.data(), dy + sample * n.result(), n.result());
+      copy(gradient.first, dy + sample * n.result(), n.result());
       for (long row = 0; row < n.rows; row++) {
         const Rows sums = Rows{dweights, wide}.from((part * n.rows + row) * n.run(), 0);
-        Product{{image.line(row), 1}, gradient.data(), sums, along, down, true}.compute(n.run(), n.filters);
+        Product{{image.line(row), 1}, gradient.first, sums, along, down, true}.compute(n.run(), n.filters);
       }
     }
   });
@@ -76,7 +78,7 @@ extern "C" void convolution_inputs(float* dy, float* weights, float* dx, const S
   in_parts(n.samples, n.parts, [&](long, long first, long end) {
     Padded image{n};
     for (long sample = first; sample < end; sample++) {
-      std::fill(image.memory.begin(), image.memory.end(), 0.f);
+      image.memory.clear();
       for (long y = 0; y < n.height + 2 * n.above; y++) {
         // The rows of the result that have seen this line, each with another row of the filter.
         const long lowest = std::max(0L, (y - n.rows + n.down) / n.down);

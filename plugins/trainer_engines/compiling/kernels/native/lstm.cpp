@@ -81,8 +81,8 @@ extern "C" void lstm_backward(float* dy, float* panels, float* tape, float* carr
   const long wanted = units + (dx ? n.inputs : 0), stride = 4 * units + WIDEST;
   in_parts(n.samples, n.parts, [&](long part, long first, long end) {
     const long count = end - first;
-    std::vector<float> memory(count * stride);
-    const Rows dgates = {memory.data(), stride}, of_c = Rows{dc, units}.from(first, 0);
+    Scratch memory(count * stride);
+    const Rows dgates = {memory.first, stride}, of_c = Rows{dc, units}.from(first, 0);
     const Rows of_h = Rows{carried, rounded_up(wanted, WIDEST)}.from(first, 0);
     const Rows sums = {dweights + part * depth * 4 * units, 4 * units};
     for (long t = n.steps - 1; t >= 0; t--) {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <vector>
+#include <new>
 
 #if defined(__AVX512F__)
 constexpr long LANES = 16, SUMS = 24;
@@ -24,6 +24,17 @@ inline Floats& at(const float* place) { return *(Floats*)place; }
 inline long rounded_up(long number, long step) { return (number + step - 1) / step * step; }
 
 inline void copy(float* to, const float* from, long count) { std::memcpy(to, from, 4 * count); }
+
+// Memory in which no vector straddles two lines of the cache. It starts with any values.
+struct Scratch {
+  static constexpr std::align_val_t LINE{64};
+  const long count;
+  float* const first = (float*)operator new(4 * count, LINE);
+  explicit Scratch(long count) : count(count) {}
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { operator delete(first, LINE); }
+  void clear() { std::fill_n(first, count, 0.f); }
+};
 
 struct Rows {
   float* first;
@@ -47,7 +58,8 @@ struct Product {
 
   void compute(long rows, long columns) const {
     long column = 0;
-    for (; columns - column > 3 * LANES; column += 4 * LANES) strip<4>(rows, column);
+    if constexpr (SUMS > 12)  // With fewer registers, the factors would push out the sums.
+      for (; columns - column > 3 * LANES; column += 4 * LANES) strip<4>(rows, column);
     for (; columns - column > LANES; column += 2 * LANES) strip<2>(rows, column);
     if (column < columns) strip<1>(rows, column);
   }
@@ -70,6 +82,7 @@ struct Product {
     Floats sums[ROWS][VECTORS] = {};
     for (long round = 0; round < outer.count; round++) {
       const float *a = left[row] + round * outer.left, *b = right + round * outer.right + column;
+#pragma GCC unroll 2
       for (long term = 0; term < inner.count; term++, a += inner.left, b += inner.right)
 #pragma GCC unroll 12
         for (long r = 0; r < ROWS; r++)
