@@ -61,7 +61,7 @@ class Muon(Optimizer):
         others = [weight for name, weight in parameters.items() if name not in hidden]
         steppers: list[Stepper] = []
         if hidden:
-            settings = self.learning_rate, self.momentum, self.weight_decay
+            settings = self.learning_rate, self.momentum, self.weight_decay, fused
             steppers.append(optimizers_torch.MuonStepper(list(hidden.values()), *settings))
         else:
             warn("muon finds no hidden matrix, so AdamW trains all weights. See adamw_layers.")

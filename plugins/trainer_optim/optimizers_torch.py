@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 #: Of the quintic that Muon applies to the singular values, and how often it does.
 _QUINTIC, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
+_MOST_STACKED_VALUES = 256 * 256
 
 
 class AdamSettings(Protocol):
@@ -125,25 +126,39 @@ class AdamStepper(_Stepper):
 
 class MuonStepper(_Stepper):
     def __init__(
-        self, parameters: Sequence[nn.Parameter], rate: float, momentum: float, decay: float
+        self,
+        parameters: Sequence[nn.Parameter],
+        rate: float,
+        momentum: float,
+        decay: float,
+        fused: bool,
     ) -> None:
         super().__init__(parameters, rate)
-        self._momentum, self._decay = momentum, decay
+        self._momentum, self._decay, self._fused = momentum, decay, fused
 
     @torch.no_grad()
     def step(self) -> None:
         for group in self.param_groups:
+            alike: dict[object, list[Tensor]] = defaultdict(list)
             for weight in _with_gradients(group):
-                self._update(weight, group["lr"])
+                stacks = self._fused and _suits_stack(weight)
+                alike[weight.shape if stacks else id(weight)].append(weight)
+            for weights in alike.values():
+                self._update(weights, group["lr"])
 
-    def _update(self, weight: Tensor, rate: float) -> None:
+    def _update(self, weights: Sequence[Tensor], rate: float) -> None:
+        first, *others = matrices = [self._look_ahead(weight) for weight in weights]
+        directions = _orthogonalized(torch.stack(matrices)) if others else [_orthogonalized(first)]
+        # As large as a typical update of AdamW's, so that one rate suits both.
+        size = 0.2 * math.sqrt(max(first.shape))
+        for weight, direction in zip(weights, directions, strict=True):
+            weight.mul_(1 - rate * self._decay)
+            weight.add_(direction.reshape(weight.shape), alpha=-rate * size)
+
+    def _look_ahead(self, weight: Tensor) -> Tensor:
         gradient, mean = _gradient(weight), self._average(weight, "momentum_buffer")
         mean.lerp_(gradient, 1 - self._momentum)
-        direction = _orthogonalized(gradient.lerp(mean, self._momentum).flatten(1))
-        # As large as a typical update of AdamW's, so that one rate suits both.
-        size = 0.2 * math.sqrt(max(direction.shape))
-        weight.mul_(1 - rate * self._decay)
-        weight.add_(direction.reshape(weight.shape), alpha=-rate * size)
+        return gradient.lerp(mean, self._momentum).flatten(1)
 
 
 def suits_muon(weight: Tensor) -> bool:
@@ -153,16 +168,17 @@ def suits_muon(weight: Tensor) -> bool:
 
 
 def _orthogonalized(matrix: Tensor) -> Tensor:
-    """With its singular values brought near 1, by Newton-Schulz iterations."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalized(matrix.T).T
+    """With its singular values brought near 1, by Newton-Schulz iterations. It may be a stack."""
+    if matrix.shape[-2] > matrix.shape[-1]:
+        return _orthogonalized(matrix.mT).mT
     linear, cubic, quintic = _QUINTIC
     # Most CPUs only emulate bfloat16, many times slower than they multiply float32.
     x: Tensor = matrix.float() if matrix.is_cpu else matrix.bfloat16()
-    x = x / x.norm().clamp(min=1e-7)
+    x = x / torch.linalg.vector_norm(x, dim=(-2, -1), keepdim=True).clamp(min=1e-7)
+    add_product = torch.addmm if x.dim() == 2 else torch.baddbmm
     for _ in range(_ITERATIONS):
-        gram = x @ x.T
-        x = x.addmm(gram.addmm(gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+        gram = x @ x.mT
+        x = add_product(x, add_product(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
     return x
 
 
@@ -174,6 +190,12 @@ def _suits_kernel(weight: Tensor) -> bool:
     """The kernel walks through memory, and heeds no strides."""
     is_plain = weight.dtype == torch.float32 and weight.layout == torch.strided
     return is_plain and weight.is_contiguous()
+
+
+def _suits_stack(weight: Tensor) -> bool:
+    """A large matrix keeps the threads busy by itself, and a shard is no plain parameter."""
+    is_plain = type(weight) is nn.Parameter and weight.dtype == torch.float32
+    return is_plain and weight.numel() <= _MOST_STACKED_VALUES
 
 
 def _values(weight: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ SHAPES = {
     "first.weight": (4, 3),
     "block/tall.weight": (9, 4),
     "block/tall.bias": (9,),
+    "twin.weight": (9, 4),
     "conv.weight": (5, 2, 3, 3),
     "norm.gamma": (1, 1, 5),
     "last.weight": (2, 5),
@@ -41,8 +42,8 @@ def take_steps(weights, steppers):
 @pytest.mark.parametrize(
     ("adamw_layers", "hidden"),
     [
-        (None, ["block/tall.weight", "conv.weight"]),
-        (("block", "last"), ["first.weight", "conv.weight"]),
+        (None, ["block/tall.weight", "twin.weight", "conv.weight"]),
+        (("block", "last"), ["first.weight", "twin.weight", "conv.weight"]),
     ],
 )
 def test_it_is_pytorchs_muon_beside_adamw(build, adamw_layers, hidden, monkeypatch):
