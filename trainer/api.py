@@ -86,9 +86,11 @@ from trainer.realize.blueprint import Blueprint
 from trainer.realize.settings import ModelSettings
 from trainer.realize.writing import write_config
 from trainer.runs.blueprints import open_blueprint
+from trainer.runs.history import format_figures
 
 if TYPE_CHECKING:
     from trainer.executor.model import Model
+    from trainer.executor.runtime.processes import on_leader
     from trainer.executor.runtime.tensor_files import read_tensors, write_tensors
     from trainer.plugin import data, training
 
@@ -197,10 +199,12 @@ __all__ = [
     "atomic_path",
     "discover",
     "flops",
+    "format_figures",
     "hookimpl",
     "lazy_module",
     "listing",
     "normal_name",
+    "on_leader",
     "open_blueprint",
     "open_model",
     "plan_training",
@@ -217,6 +221,7 @@ __all__ = [
 # These bring torch with them. Import them under TYPE_CHECKING, or in a lazily loaded module.
 _WITH_TORCH = {
     "Model": "model",
+    "on_leader": "runtime.processes",
     "read_tensors": "runtime.tensor_files",
     "write_tensors": "runtime.tensor_files",
 }

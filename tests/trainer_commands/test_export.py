@@ -58,4 +58,4 @@ def test_a_run_does_not_need_the_plugin_of_the_commands(cli, model):
     assert cli("train", "model.ini", "--out", "run").status == 0
     plugins = json.loads(RunFolder(Path("run")).manifest.read_text())["plugins"]
     assert "commands" not in [plugin["name"] for plugin in plugins]
-    assert cli("eval", "run", "--disable-plugin", "commands").status == 0
+    assert cli("check", "run", "--strict", "--disable-plugin", "commands").status == 0

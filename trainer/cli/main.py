@@ -17,14 +17,13 @@ from trainer.cli.checking import Check, Convert
 from trainer.cli.command import Command
 from trainer.cli.output import escaping_unprintable, say
 from trainer.cli.plugins import Plugins
-from trainer.cli.training import Evaluate, Train
 from trainer.config.component import Component
 from trainer.diagnostics import describe_fault
 from trainer.errors import ConfigError, DataError, RunError, TrainerError, TrainerWarning
 from trainer.plugin.discovery import CORE, Plugin, discover
 from trainer.plugin.registry import Registry
 
-COMMANDS = (Check, Convert, Evaluate, Plugins, Train)
+COMMANDS = (Check, Convert, Plugins)
 
 FAILED, BAD_INPUT = 1, 2
 #: As a shell reports a program that SIGINT, SIGPIPE or SIGTERM has ended.

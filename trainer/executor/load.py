@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from trainer.atomic import write_atomically
 from trainer.errors import ConfigError
 from trainer.lazy import lazy_module
 from trainer.plugin.discovery import PluginSource, discover
@@ -18,8 +21,10 @@ from trainer.runs.opening import load_blueprint
 if TYPE_CHECKING:
     from trainer.executor import initial_weights
     from trainer.executor.model import Model
+    from trainer.executor.runtime import processes
 else:
     initial_weights = lazy_module("trainer.executor.initial_weights")
+    processes = lazy_module("trainer.executor.runtime.processes")
 
 
 def load(
@@ -72,8 +77,23 @@ def load_model(
     """When `resuming` the run in `source`, its checkpoint will bring the weights."""
     if partial and weights is None:
         raise ConfigError("--partial goes with --weights.")
-    blueprint = load_blueprint(source, registry, overrides, strict=strict)
-    folder = RunFolder(source) if source.is_dir() else None
-    return initial_weights.start_model(
-        blueprint, folder, weights, partial=partial, resuming=resuming
-    )
+    with _leaders_run(source) if resuming else nullcontext(source) as path:
+        blueprint = load_blueprint(path, registry, overrides, strict=strict)
+        folder = RunFolder(path) if path.is_dir() else None
+        return initial_weights.start_model(
+            blueprint, folder, weights, partial=partial, resuming=resuming
+        )
+
+
+@contextmanager
+def _leaders_run(path: Path) -> Iterator[Path]:
+    """Only the first process needs the run folder. The others get a copy of what describes it."""
+    team = processes.Processes.join()
+    files = team.on_leader(RunFolder(path).description) if team.count > 1 else {}
+    if team.leads or not files:
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            write_atomically(Path(folder, name), content)
+        yield Path(folder)

@@ -15,7 +15,7 @@ import torch.distributed as dist
 from torch import Tensor
 from torch.distributed.tensor import DTensor
 
-from trainer.api import DataError, RunError, TrainerError, atomic_path
+from trainer.api import DataError, atomic_path, on_leader
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ _NAMED_TYPES = {torch.bool: "BOOL", torch.bfloat16: "BF16", torch.complex64: "C6
 def write(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str]) -> None:
     # The processes have their shards in one order, though the first may have more between them.
     shards = {name: x for name, x in tensors.items() if isinstance(x, DTensor)}
-    order = _on_leader(lambda: [list(shards).index(name) for name in sorted(shards)])
+    order = on_leader(lambda: [list(shards).index(name) for name in sorted(shards)])
     gathered = (list(shards.values())[place].full_tensor() for place in order)
 
     def store() -> None:
@@ -38,14 +38,14 @@ def write(path: Path, tensors: Mapping[str, Tensor], metadata: Mapping[str, str]
 
     if dist.get_rank():
         _drain(gathered)
-    _on_leader(store)
+    on_leader(store)
 
 
 def read(
     path: Path, own_part: Callable[[Tensor], Tensor]
 ) -> tuple[dict[str, Tensor], dict[str, str]]:
     def ask(question: Callable[[Any], T]) -> T:
-        return _on_leader(lambda: _ask(path, question))
+        return on_leader(lambda: _ask(path, question))
 
     names, metadata = ask(lambda file: (sorted(file.keys()), dict(file.metadata() or {})))
     stored, tensors = metadata.pop(_CHECKSUM, None), {}
@@ -110,15 +110,3 @@ def _ask(path: Path, question: Callable[[Any], T]) -> T:
 def _drain(tensors: Iterator[Tensor]) -> None:
     for _ in tensors:
         pass
-
-
-def _on_leader(action: Callable[[], T]) -> T:
-    outcome: list[Any] = [None, None]
-    try:
-        outcome[0] = None if dist.get_rank() else action()
-    except TrainerError as error:
-        outcome[1] = (DataError if isinstance(error, DataError) else RunError), str(error)
-    dist.broadcast_object_list(outcome, 0)
-    if outcome[1]:
-        raise outcome[1][0](outcome[1][1])
-    return outcome[0]  # type: ignore[no-any-return]

@@ -143,3 +143,8 @@ class Processes:
             if self.count > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error)):
                 raise RunError(f"process {self.rank} lost contact with another one.") from error
             raise
+
+
+def on_leader(action: Callable[[], T]) -> T:
+    """Under `torchrun`, all call this together, and get the first one's result or error."""
+    return Processes.join().on_leader(action)

@@ -18,11 +18,11 @@ from trainer.executor.training.checkpoint import Checkpoint
 from trainer.executor.training.events import Events
 from trainer.executor.training.identity import describe_data, identify
 from trainer.executor.training.loop import Loop
-from trainer.executor.training.progress import ProgressDisplay, format_figures
+from trainer.executor.training.progress import ProgressDisplay
 from trainer.executor.training.setup import Setup
 from trainer.executor.training.state import RunState, Trainee
 from trainer.runs.folder import RunFolder, reading_stored
-from trainer.runs.history import History
+from trainer.runs.history import History, format_figures
 
 
 class Outcome(NamedTuple):

@@ -1,15 +1,14 @@
 """What training shows on standard error: a bar on a terminal, and a line per epoch."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import TypeVar
 
 from tqdm import tqdm
 
-from trainer.plugin.training import Metric
+from trainer.runs.history import format_figures
 
 T = TypeVar("T")
-SHORTFALL = "does not beat the baseline"
 
 
 class ProgressDisplay:
@@ -39,20 +38,3 @@ class ProgressDisplay:
 
     def _title(self, epoch: int) -> str:
         return f"epoch {epoch:>{len(str(self._epochs))}}/{self._epochs}"
-
-
-def format_figures(figures: Mapping[str, float], metrics: Sequence[Metric] = ()) -> str:
-    """Each beside its baseline. A metric's plain name is left out where one names its output."""
-    rising, parts = [metric.name for metric in metrics if metric.higher_is_better], {}
-    for name, value in figures.items():
-        parts[name] = f"{name} {value if isinstance(value, int) else _number(value)}"
-        if (baseline := figures.get(f"baseline_{name}")) is not None:
-            wins = value > baseline if name.rpartition("/")[2] in rising else value < baseline
-            parts[name] += f" ({'baseline' if wins else SHORTFALL} {_number(baseline)})"
-    metrics_of_outputs = {name.rpartition("/")[2] for name in figures if "/" in name} - {"loss"}
-    names = (name for name in parts if name.removeprefix("valid_") not in metrics_of_outputs)
-    return "  ".join(parts[name] for name in names if not name.startswith("baseline_"))
-
-
-def _number(value: float) -> str:
-    return format(value, ".4f" if value == 0 or 1e-3 <= abs(value) < 1e6 else ".2e")

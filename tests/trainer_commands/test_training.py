@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import trainer
-from trainer.cli import run_names
+from trainer_commands import run_names
 
 
 def epochs_by_run():

@@ -1,12 +1,12 @@
 """The folders `runs/NAME-N` that training uses when it is given none."""
 
+import json
 import re
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from trainer.errors import ConfigError, TrainerError
-from trainer.runs.folder import RunFolder
+from trainer.api import ConfigError
 
 RUNS = Path("runs")
 
@@ -51,6 +51,7 @@ def _make(folder: Path) -> bool:
 def _may_be_of(run: Path, config: Path) -> bool:
     """False for the run of a config that has the same name in another folder."""
     try:
-        return RunFolder(run).read_manifest().config_folder.resolve() == config.parent.resolve()
-    except TrainerError:
+        manifest = json.loads((run / "manifest.json").read_bytes())
+        return Path(manifest["config_folder"]).resolve() == config.parent.resolve()
+    except (OSError, ValueError, KeyError, TypeError):
         return True  # It never began, or is damaged. Training says which.

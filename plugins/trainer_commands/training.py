@@ -2,28 +2,15 @@
 
 import json
 import math
+import os
 import shlex
-import tempfile
+import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from trainer.atomic import write_atomically
-from trainer.cli import run_names
-from trainer.cli.command import Command
-from trainer.cli.output import say, table
-from trainer.lazy import lazy_module
-from trainer.plugin.registry import Registry
-from trainer.runs.folder import RunFolder
-
-if TYPE_CHECKING:
-    from trainer.executor.runtime import processes
-    from trainer.executor.training import progress
-else:
-    processes = lazy_module("trainer.executor.runtime.processes")
-    progress = lazy_module("trainer.executor.training.progress")
+from trainer import api
+from trainer.api import Command, Registry, format_figures
+from trainer_commands import run_names
 
 
 class Train(Command):
@@ -48,24 +35,21 @@ class Train(Command):
 
     def run(self, args: Namespace, registry: Registry) -> None:
         in_place = args.out is None or args.out.resolve() == args.model.resolve()
-        resuming = args.resume and in_place
-        with _leaders_run(args.model) if resuming else nullcontext(args.model) as source:
-            given = Namespace(**vars(args) | {"model": source})
-            model = self.load_model(given, registry, trained=False, resuming=resuming)
-        team = processes.Processes.join(model.layers.device)
-        out = args.out or team.on_leader(lambda: run_names.choose(args.model, resume=args.resume))
+        model = self.load_model(args, registry, trained=False, resuming=args.resume and in_place)
+        leads = os.environ.get("RANK", "0") == "0"
+        out = args.out or api.on_leader(lambda: run_names.choose(args.model, resume=args.resume))
         try:
             model.fit(out=out, resume=args.resume)
         except BaseException:
-            if team.leads and not args.out:
+            if leads and not args.out:
                 run_names.release_if_unused(out)
             raise
-        if team.leads:
+        if leads:
             print(f"Saved the run in {out}", flush=True)
             if "test_set" in model.blueprint.settings.data_sets:
-                line = progress.format_figures(model.evaluate(), model.blueprint.settings.metrics)
+                line = format_figures(model.evaluate(), model.blueprint.settings.metrics)
                 print(f"test set  {line}", flush=True)
-            say(_next_steps(out, args.plugin))
+            print(_next_steps(out, args.plugin), file=sys.stderr)
 
 
 class Evaluate(Command):
@@ -83,32 +67,21 @@ class Evaluate(Command):
     def run(self, args: Namespace, registry: Registry) -> None:
         model = self.load_model(args, registry)
         figures = model.evaluate(args.data)
-        line = progress.format_figures(figures, model.blueprint.settings.metrics)
+        line = format_figures(figures, model.blueprint.settings.metrics)
         if args.json:  # JSON has no NaN.
             print(json.dumps({k: v if math.isfinite(v) else None for k, v in figures.items()}))
-            if progress.SHORTFALL in line:
-                say(line)
+            if "does not beat" in line:
+                print(line, file=sys.stderr)
         else:
             print(line)
 
 
-@contextmanager
-def _leaders_run(path: Path) -> Iterator[Path]:
-    """Only the first process needs the run folder. The others get a copy of what describes it."""
-    team = processes.Processes.join()
-    files = team.on_leader(RunFolder(path).description) if team.count > 1 else {}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in files.items():
-            write_atomically(Path(folder, name), content)
-        yield Path(folder) if files and not team.leads else path
-
-
 def _next_steps(out: Path, plugins: list[Path]) -> str:
     run = shlex.join([str(out), *(word for path in plugins for word in ("--plugin", str(path)))])
-    report = RunFolder(out).report  # A plugin writes it.
+    report = out / "report.html"  # Another plugin writes it.
     steps = [
         *([("report", str(report))] if report.exists() else []),
         ("predict", f"trainer predict {run} INPUT --output predictions.csv"),
         ("export", f"trainer export {run} model.onnx"),
     ]
-    return "Next:\n" + table(steps, indent=2)
+    return "Next:" + "".join(f"\n  {purpose:7}  {step}" for purpose, step in steps)
