@@ -1,15 +1,14 @@
 """What a search is: its config, its space, and how a trial is scored."""
 
-import hashlib
 import json
 import zlib
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from trainer.api import Blueprint, ConfigError, as_text
-from trainer_tuning.search import defaults, metric
+from trainer_tuning.search import defaults, digests, metric
 from trainer_tuning.search.space import Space, keys_set_by, own_value, parse, written
 from trainer_tuning.training import Trainer
 
@@ -57,7 +56,7 @@ class Plan:
         values = {p: each.member(own_value(p, self.blueprint)) for p, each in self.space.items()}
         return None if None in values.values() else values
 
-    @property
+    @cached_property
     def identity(self) -> dict[str, str]:
         """What all trials of a study have in common, on any machine."""
         config = written(self.blueprint)
@@ -71,10 +70,11 @@ class Plan:
         content = json.dumps([sections, list(self.blueprint.kept.values())], sort_keys=True)
         return {
             "the config": f"{zlib.crc32(content.encode()):08x}",
+            "the data": digests.of_data(self.blueprint),
             "[search]": json.dumps({path: str(each) for path, each in self.space.items()}),
             "--metric": self.figure,
             "--folds": str(self.args.folds),
-            "--weights": _checksum(self.args.weights),
+            "--weights": digests.of_weights(self.args.weights),
             "--partial": str(self.args.partial),
         }
 
@@ -89,13 +89,6 @@ class Plan:
         yield from (f"  {path} = {each}" for path, each in self.space.items())
         if self._adds_split:
             yield f"The config validates on nothing, so it gets validation_split = {_USUAL_SPLIT}."
-
-
-def _checksum(weights: Path | None) -> str:
-    if not (weights and weights.exists()):
-        return ""
-    with (weights / "weights.safetensors" if weights.is_dir() else weights).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _validates(blueprint: Blueprint) -> bool:

@@ -59,6 +59,16 @@ def test_a_killed_study_goes_on_as_an_unbroken_one(config, run):
     assert outcomes("cut") == outcomes("whole")
 
 
+def test_a_study_refuses_to_go_on_with_other_data(config, rows, run):
+    words = "tune", config(), "--out=t", "--resume"
+    run(*words, "--trials=1")
+    rows.iloc[1:].to_csv("rows.csv", index=False)
+    assert "since it started: the data." in run(*words, "--trials=2", status=2).err
+    rows.to_csv("rows.csv", index=False)
+    run(*words, "--trials=2")
+    assert len(trials_in("t")) == 2
+
+
 def test_trials_that_cannot_be_built_or_diverge_are_recorded(config, run):
     search = "[search]\noptimizer.learning_rate = 0.02 | 1e30\nhidden.residual = false | true"
     run("tune", config(search), "--out=t", "--trials=8", "--set=optimizer.type=sgd")
