@@ -10,6 +10,7 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from types import FrameType
 
 from trainer.cli import arguments
@@ -106,7 +107,8 @@ def _naming_the_culprit(registry: Registry) -> Iterator[None]:
 def _plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("default", TrainerWarning)
-        warnings.showwarning = lambda message, *where: say(f"warning: {message}")
+        say_once = lru_cache(1000)(say)  # Python forgets what it has shown when a filter changes.
+        warnings.showwarning = lambda message, *where: say_once(f"warning: {message}")
         yield
 
 

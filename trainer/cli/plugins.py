@@ -7,7 +7,7 @@ from trainer.cli.command import Command
 from trainer.cli.output import wrapped
 from trainer.plugin.discovery import Plugin
 from trainer.plugin.registry import Registry
-from trainer.realize.order import plan_passes
+from trainer.realize.passes.order import plan_passes
 
 
 class Plugins(Command):

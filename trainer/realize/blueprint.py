@@ -18,12 +18,13 @@ from trainer.origin import Origin
 from trainer.plugin.data import Port
 from trainer.plugin.realizers import Stage
 from trainer.plugin.registry import Registry
-from trainer.realize import ports, reading, rewrites, stages
-from trainer.realize.checking import check_shared_weights
-from trainer.realize.order import outsiders_shape_order, plan_passes
+from trainer.realize import ports, reading, rewrites
+from trainer.realize.passes import stages
+from trainer.realize.passes.checking import check_shared_weights
+from trainer.realize.passes.order import outsiders_shape_order, plan_passes
+from trainer.realize.passes.workspace import Change, Workspace
 from trainer.realize.settings import Settings, read_settings
 from trainer.realize.terms import Term, check_placement, check_terms, find_terms
-from trainer.realize.workspace import Change, Workspace
 
 if TYPE_CHECKING:
     import psutil

@@ -19,7 +19,7 @@ from trainer.plugin.realizers import GraphRealizer
 from trainer.plugin.registry import MODEL_KEY, Registry
 from trainer.plugin.training import Callback, Metric, Optimizer, Scheduler
 from trainer.realize import rewrites
-from trainer.realize.workspace import Workspace
+from trainer.realize.passes.workspace import Workspace
 
 C = TypeVar("C", bound=Component)
 E = TypeVar("E", bound=Extension)

@@ -239,7 +239,7 @@ def test_a_param_that_is_part_of_a_file_name_does_not_move_it(blueprint, write):
 
 
 def test_includes_that_no_count_of_nodes_foresees_are_limited(mistakes, write, monkeypatch):
-    monkeypatch.setattr("trainer.realize.stages.MAX_INCLUDES", 50)
+    monkeypatch.setattr("trainer.realize.passes.stages.MAX_INCLUDES", 50)
     write("[a] | type = sin", "level0.ini")
     for level in range(1, 31):
         section = f"backbone = level{level - 1}.ini"

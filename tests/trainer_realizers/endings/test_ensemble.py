@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from trainer.api import AddsLoss, Loss, PureLayer
-from trainer.realize.order import plan_passes
+from trainer.realize.passes.order import plan_passes
 
 SETTINGS = """
 [model] | batch_size = 8 | epochs = 3

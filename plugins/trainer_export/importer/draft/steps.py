@@ -59,7 +59,9 @@ class Draft:
         try:
             (spec,) = self.layer(type, keys).output_specs(specs_of(*inputs))
         except ConfigError as error:
-            raise Unsupported(f"settings that the layer {type} refuses: {error}") from None
+            shapes = (":".join(map(str, step.shape)) for step in inputs)
+            reason = str(error).replace("{inputs}", " and ".join(shapes))
+            raise Unsupported(f"settings that the layer {type} refuses: {reason}") from None
         arrays = {name: np.array(x, np.float32, order="C") for name, x in weights.items()}
         self.steps.append(step := Step(type, keys, list(inputs), spec.shape, arrays))
         if not is_unique:

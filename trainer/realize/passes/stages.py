@@ -22,10 +22,16 @@ from trainer.plugin.columns import ColumnType
 from trainer.plugin.data import DataSet
 from trainer.plugin.formats import WeightFormat
 from trainer.plugin.realizers import GraphRealizer, Realizer, Stage
-from trainer.realize import checking, reading
-from trainer.realize.rewriting import UnknownInputs, apply_realizer, mark_generated, next_realizer
-from trainer.realize.sweep import Sweep
-from trainer.realize.workspace import Change, Workspace
+from trainer.realize import reading
+from trainer.realize.passes import checking
+from trainer.realize.passes.rewriting import (
+    UnknownInputs,
+    apply_realizer,
+    mark_generated,
+    next_realizer,
+)
+from trainer.realize.passes.sweep import Sweep
+from trainer.realize.passes.workspace import Change, Workspace
 
 
 def assemble(graph: Graph, workspace: Workspace) -> Graph:

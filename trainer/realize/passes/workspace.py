@@ -18,7 +18,7 @@ from trainer.plugin.columns import ColumnType
 from trainer.plugin.data import DataSet
 from trainer.plugin.realizers import GraphRealizer, Stage
 from trainer.plugin.registry import Registry
-from trainer.realize.order import Pass
+from trainer.realize.passes.order import Pass
 
 C = TypeVar("C", bound=Component)
 

@@ -12,7 +12,7 @@ from trainer.graph.specs import Specs, TensorSpec
 from trainer.limits import MAX_TENSOR_SIZE
 from trainer.origin import Origin
 from trainer.plugin.registry import PROPERTY, SECTION_TYPE
-from trainer.realize.workspace import Workspace
+from trainer.realize.passes.workspace import Workspace
 
 #: The type of a section whose include failed. That has been reported.
 UNREADABLE = "<unreadable>"

@@ -13,10 +13,10 @@ from trainer.graph.layers import Container, Layer
 from trainer.graph.node import Ref
 from trainer.graph.specs import Specs
 from trainer.plugin.realizers import Context, Realizer
-from trainer.realize import checking
-from trainer.realize.checking import Value
-from trainer.realize.rewriting import apply_realizer, next_realizer
-from trainer.realize.workspace import Workspace
+from trainer.realize.passes import checking
+from trainer.realize.passes.checking import Value
+from trainer.realize.passes.rewriting import apply_realizer, next_realizer
+from trainer.realize.passes.workspace import Workspace
 
 Outputs = tuple[Ref, ...]
 ContextFactory = Callable[["Sweep", Node], Context]

@@ -10,7 +10,7 @@ from trainer.limits import MAX_EXPANSION_DEPTH
 from trainer.origin import Origin
 from trainer.plugin.realizers import Context, Realizer
 from trainer.plugin.registry import PROPERTY, SECTION_TYPE
-from trainer.realize.workspace import Change, Workspace
+from trainer.realize.passes.workspace import Change, Workspace
 
 
 class UnknownInputs(ConfigError):

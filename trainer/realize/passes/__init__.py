@@ -1,0 +1,1 @@
+"""Runs the realizers over a graph, and checks each node that they leave."""
