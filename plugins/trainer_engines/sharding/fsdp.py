@@ -39,6 +39,7 @@ class Fsdp:
     def _mesh(self) -> DeviceMesh:
         # So that a whole tensor can be copied into a sharded one, or be added to it.
         DTensor._op_dispatcher._allow_implicit_replication = True
+        warnings.filterwarnings("ignore", "Found a non-scalar tensor with numel=1")
         # No layer overwrites its input here, since FSDP's hooks switch the rewrites off.
         warnings.filterwarnings("ignore", "FSDP2-wrapped module .* returned a view")
         return init_device_mesh(self._device, (dist.get_world_size(),))
@@ -65,17 +66,24 @@ class Fsdp:
 
     def _shard(self, module: nn.Module, whole: set[nn.Parameter]) -> None:
         unit: Any = module
-        fully_shard(module, mesh=self._mesh, reshard_after_forward=True, ignored_params=whole)
+        fully_shard(
+            module,
+            mesh=self._mesh,
+            reshard_after_forward=True,
+            shard_placement_fn=_cut_of,
+            ignored_params=whole,
+        )
         # With buffers of its own, each would keep its whole gradient until the pass has ended.
         self._first = unit if self._first is None else self._first
         share_comm_ctx([self._first, unit])
         unit.set_modules_to_backward_prefetch([unit])  # Not another, whose turn may never come.
 
     def _own_part(self, tensor: Tensor) -> Tensor:
-        if tensor.shape not in self._shapes or not tensor.is_floating_point():
+        cut = _cut_of(tensor)
+        if not (cut and tensor.shape in self._shapes and tensor.is_floating_point()):
             return tensor
         # Without the copy, the part would keep the whole alive.
-        return distribute_tensor(tensor, self._mesh, [Shard(0)], src_data_rank=None).clone()
+        return distribute_tensor(tensor, self._mesh, [cut], src_data_rank=None).clone()
 
     def _average_gradients(self, weight: Tensor) -> None:
         if weight.requires_grad:
@@ -84,8 +92,15 @@ class Fsdp:
 
 
 def _can_be_cut(weight: Tensor) -> bool:
-    has_rows = weight.dim() > 0 and len(weight) > 1
-    return has_rows and weight.layout == torch.strided and weight.is_contiguous()
+    return bool(_cut_of(weight)) and weight.layout == torch.strided and weight.is_contiguous()
+
+
+def _cut_of(weight: Tensor) -> Shard | None:
+    """FSDP cuts only the first axis into unequal parts."""
+    for axis, length in enumerate(weight.shape):
+        if length > 1 and (axis == 0 or length % dist.get_world_size() == 0):
+            return Shard(axis)
+    return None
 
 
 def _repeated_parts(module: nn.Module) -> Iterator[nn.Module]:

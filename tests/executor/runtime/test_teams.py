@@ -8,6 +8,7 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the network devices' names")
@@ -53,6 +54,10 @@ def test_shards_train_as_one_process_does_and_resume_either_way(job, loopback):
     dense = "type = fully_connected\nunit = 6"
     job.edit("type = dropout\ndropout_rate = 0.3", f"{dense}\n[twin]\n{dense}\nshared_from = drop")
     job.edit("[wire]", f"[late]\n{dense}\ntrain_from_epoch = 2\nlora = 1\n[wire]")
+    one_row = "[one]\ntype = fully_connected\nunit = 1"
+    job.edit(
+        "[wire]", f"{one_row}\n[both]\ntype = concat\naxis = 3\ninput_layers = late, one\n[wire]"
+    )
     job.edit("tanh", "tanh\nclip_grad_by_norm = 0.2\nweight_regularizer = l2norm")
     job.edit("[x]", "[callbacks.ema]\ndecay = 0.5\n[callbacks.keep_best]\n[x]")
     job.edit("loss = cross", "loss = cross\nsync_batch_norm = true")
@@ -136,3 +141,15 @@ def test_two_hosts_lose_one_and_resume_from_the_first_ones_folder(job, hosts):
     job.out = folders[0] / "run"
     resumed, job.out = job.result(), folders[0] / "whole"
     assert resumed == job.result()
+
+
+def test_processes_that_cannot_meet_are_told_what_to_set(cli, job, monkeypatch):
+    def refuse(backend):
+        raise RuntimeError("Connection refused\nframe #0")
+
+    monkeypatch.setattr(torch.distributed, "init_process_group", refuse)
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    result = cli(*job.arguments())
+    assert result.status == 1
+    assert "Connection refused. On several machines, set GLOO_SOCKET_IFNAME" in result.err

@@ -51,6 +51,17 @@ def refuse_shared_gpu(own: str) -> None:
         )
 
 
+def _connect() -> None:
+    try:
+        dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
+    except RuntimeError as error:
+        raise RunError(
+            f"the processes cannot reach each other: {str(error).splitlines()[0]}. On several "
+            "machines, set GLOO_SOCKET_IFNAME to the network device that joins them, such as eth0."
+        ) from error
+    atexit.register(dist.destroy_process_group)
+
+
 @dataclass(frozen=True)
 class Processes:
     """With one process, every method is trivial."""
@@ -64,8 +75,7 @@ class Processes:
         if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
             return cls(device)
         if not dist.is_initialized():
-            dist.init_process_group("cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo")
-            atexit.register(dist.destroy_process_group)
+            _connect()
         if device.type == "cuda":
             torch.cuda.set_device(device)
             refuse_shared_gpu(str(torch.cuda.get_device_properties(device).uuid))
