@@ -36,15 +36,14 @@ class Train(Command):
     def run(self, args: Namespace, registry: Registry) -> None:
         in_place = args.out is None or args.out.resolve() == args.model.resolve()
         model = self.load_model(args, registry, trained=False, resuming=args.resume and in_place)
-        leads = os.environ.get("RANK", "0") == "0"
         out = args.out or api.on_leader(lambda: run_names.choose(args.model, resume=args.resume))
         try:
             model.fit(out=out, resume=args.resume)
         except BaseException:
-            if leads and not args.out:
+            if _leads() and not args.out:
                 run_names.release_if_unused(out)
             raise
-        if leads:
+        if _leads():
             print(f"Saved the run in {out}", flush=True)
             if "test_set" in model.blueprint.settings.data_sets:
                 line = format_figures(model.evaluate(), model.blueprint.settings.metrics)
@@ -67,6 +66,8 @@ class Evaluate(Command):
     def run(self, args: Namespace, registry: Registry) -> None:
         model = self.load_model(args, registry)
         figures = model.evaluate(args.data)
+        if not _leads():  # The others may have had to join shards.
+            return
         line = format_figures(figures, model.blueprint.settings.metrics)
         if args.json:  # JSON has no NaN.
             print(json.dumps({k: v if math.isfinite(v) else None for k, v in figures.items()}))
@@ -74,6 +75,11 @@ class Evaluate(Command):
                 print(line, file=sys.stderr)
         else:
             print(line)
+
+
+def _leads() -> bool:
+    """Of the processes that `torchrun` starts, only the first speaks."""
+    return os.environ.get("RANK", "0") == "0" or int(os.environ.get("WORLD_SIZE", 1)) == 1
 
 
 def _next_steps(out: Path, plugins: list[Path]) -> str:

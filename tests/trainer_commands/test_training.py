@@ -22,6 +22,11 @@ def test_each_run_gets_a_new_folder_and_advice(cli, model):
     assert epochs_by_run() == {"model-1": 2, "model-2": 2}
 
 
+def test_a_rank_without_other_processes_changes_nothing(cli, model, monkeypatch):
+    monkeypatch.setenv("RANK", "1")
+    assert cli("train", "model.ini").out == "Saved the run in runs/model-1\n"
+
+
 def test_advice_can_be_pasted_into_a_shell(cli, model):
     assert "export 'my $run' " in cli("train", "model.ini", "--out", "my $run").err
 

@@ -77,7 +77,8 @@ def load_model(
     """When `resuming` the run in `source`, its checkpoint will bring the weights."""
     if partial and weights is None:
         raise ConfigError("--partial goes with --weights.")
-    with _leaders_run(source) if resuming else nullcontext(source) as path:
+    has_team = "WORLD_SIZE" in os.environ
+    with _leaders_run(source) if resuming and has_team else nullcontext(source) as path:
         blueprint = load_blueprint(path, registry, overrides, strict=strict)
         folder = RunFolder(path) if path.is_dir() else None
         return initial_weights.start_model(

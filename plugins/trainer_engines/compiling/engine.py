@@ -16,7 +16,7 @@ from trainer.api import (
     warn,
 )
 from trainer_engines.compiling import names
-from trainer_engines.compiling.toolchain import MICROSOFTS, find_compiler
+from trainer_engines.compiling.toolchain import MICROSOFTS, find_compiler, missing
 from trainer_engines.team import has_company
 
 if TYPE_CHECKING:
@@ -52,10 +52,10 @@ class Compiling(Engine):
         if not settings.compile:
             return backward
         on_cpu, compiler = all(weight.is_cpu for weight in modules.parameters()), find_compiler()
-        if on_cpu and not compiler:
-            warn("compile = true finds no C++ compiler, so training goes on without it.")
-            return backward
         is_simple = on_cpu and settings.precision == "fp32" and not has_company()
         if is_simple and compiler != MICROSOFTS and names.WHOLE_PASS not in blueprint.rewrites_off:
             return replay.Replay(backward, blueprint, modules, samples)
+        if on_cpu and not compiler:
+            warn(f"compile = true cannot work here, so training goes on without it: {missing()}.")
+            return backward
         return dynamo.compiled(backward, blueprint)

@@ -58,7 +58,7 @@ def _load(library: Path) -> Program:
     try:
         return torch._C._aoti.AOTIModelContainerRunnerCpu(str(library), 1).run
     except RuntimeError as error:
-        raise Uncompilable(f"{library.parent} is damaged, and can be deleted") from error
+        raise Uncompilable(f"{library} does not load: {first_line(error)}") from error
 
 
 def _copy(x: Tensor) -> Tensor:

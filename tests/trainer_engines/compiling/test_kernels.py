@@ -77,6 +77,17 @@ def test_winograd(monkeypatch):
         assert_rule_agrees(winograd.RULES, convolve, x, weight, bias)
 
 
+def test_winograd_leaves_a_gradient_of_zero_at_zero():
+    x = images(16, 16, 12, 12).detach() * 255
+    x[:, :, 1:] = 0  # A filter's last row then sees nothing.
+    window = [1, 1], [1, 1], [1, 1], False, [0, 0], 1
+    rule = winograd.RULES[torch.ops.aten.convolution_backward.default]
+    dy, weight = images(16, 16, 12, 12).detach(), torch.randn(16, 16, 3, 3)
+    _, gradient, _ = rule(dy, x, weight, None, *window, (False, True, False))
+    assert gradient[:, :, :2].all()
+    assert not gradient[:, :, 2].any()
+
+
 def test_batch_norm():
     for draw in map(random.Random, range(20)):
         channels = draw.choice([2, 5, 16, 48])

@@ -1,6 +1,7 @@
 """Runs one update: a batch in slices, across processes, in the chosen precision."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
@@ -75,6 +76,7 @@ class Updater:
         # evil, since an unused weight makes each step wait for the device.
         if self._processes.device.type == "cpu":
             objective.register_parameter("unused", torch.nn.Parameter(torch.zeros(1)))
+        warnings.filterwarnings("ignore", "Grad strides do not match")  # On an axis of length 1.
         return DistributedDataParallel(objective, find_unused_parameters=True)
 
     def _backward_in_parts(self, terms: Terms, batch: Feed | Batch) -> list[Tensor]:

@@ -27,6 +27,7 @@ _CELLS_FOR_A_CHANNEL, _MOST_PARTS = 128, 6
 #: By the side of a tile, the points at which `winograd.cpp` evaluates, beside infinity.
 _POINTS = {2: (0, 1, -1), 4: (0, 0.625, -0.625, 1.5, -1.5)}
 _SMALL, _LARGE = _POINTS
+_ROUNDING = 1e-6
 
 
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Any:
@@ -47,8 +48,7 @@ def _gradients(dy: Tensor, x: Tensor, weight: Tensor, bias_shape: Any, *others: 
         dx = channels_first(_FORWARD(channels_last(dy), mirrored, 2 - padding, _LARGE))
     if for_weight:
         sums = _WEIGHTS(channels_last(x), channels_last(dy), padding, _LARGE).sum(0)
-        cells = (_points_by_cell(_LARGE).T @ sums.flatten(1)).view(3, 3, *sums.shape[1:])
-        dweight = cells.permute(3, 2, 0, 1).contiguous()
+        dweight = _at_cells(sums, _LARGE).permute(3, 2, 0, 1).contiguous()
     return dx, dweight, sum_by_channel(dy) if for_bias else None
 
 
@@ -73,6 +73,13 @@ def _points_by_cell(tile: int) -> Tensor:
 
 def _at_points(cells: Tensor, tile: int) -> Tensor:
     return (_points_by_cell(tile) @ cells.reshape(9, -1)).view(-1, *cells.shape[2:])
+
+
+def _at_cells(points: Tensor, tile: int) -> Tensor:
+    """What is all rounding becomes zero, since Adam would take a full step for it."""
+    factors, terms = _points_by_cell(tile).T, points.flatten(1)
+    cells, noise = factors @ terms, _ROUNDING * (factors.abs() @ terms.abs())
+    return cells.masked_fill(cells.abs() < noise, 0).view(3, 3, *points.shape[1:])
 
 
 def _parts(x: Tensor) -> int:
