@@ -41,9 +41,8 @@ def _gradients(dy: Tensor, x: Tensor, weight: Tensor | None, *others: Any) -> An
         return NotImplemented
     centred, count = channels_last(x) - mean, x.numel() // x.shape[1]
     dbias, dweight = sum_by_channel(dy), sum_by_channel(dy * channels_first(centred)) * scale
-    dx = (channels_last(dy) - dbias / count - centred * (dweight * scale / count)) * (
-        scale * weight
-    )
+    through_moments = dbias / count + centred * (dweight * scale / count)
+    dx = (channels_last(dy) - through_moments) * (scale * weight)
     found = channels_first(dx), dweight, dbias
     return tuple(d if is_wanted else None for d, is_wanted in zip(found, wanted, strict=True))
 
