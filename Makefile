@@ -41,7 +41,9 @@ floors:
 docs: setup
 	$(BIN)/python docs/generate.py
 
+# pip writes the bytecode of a package that it installs, but not that of an editable one.
 bench: setup
+	$(BIN)/python -m compileall -q trainer plugins
 	$(BIN)/python -m benchmarks $(ARGS)
 
 bench-tables: setup
