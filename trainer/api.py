@@ -87,6 +87,7 @@ from trainer.realize.settings import ModelSettings
 from trainer.realize.writing import write_config
 from trainer.runs.blueprints import open_blueprint
 from trainer.runs.history import format_figures
+from trainer.team import Team
 
 if TYPE_CHECKING:
     from trainer.executor.model import Model
@@ -183,6 +184,7 @@ __all__ = [
     "TableColumn",
     "TakesMask",
     "Task",
+    "Team",
     "TensorSpec",
     "TrainerError",
     "TrainerWarning",

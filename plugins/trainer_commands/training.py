@@ -2,14 +2,13 @@
 
 import json
 import math
-import os
 import shlex
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from trainer import api
-from trainer.api import Command, Registry, format_figures
+from trainer.api import Command, Registry, Team, format_figures
 from trainer_commands import run_names
 
 
@@ -40,10 +39,10 @@ class Train(Command):
         try:
             model.fit(out=out, resume=args.resume)
         except BaseException:
-            if _leads() and not args.out:
+            if Team.of_this_process().leads and not args.out:
                 run_names.release_if_unused(out)
             raise
-        if _leads():
+        if Team.of_this_process().leads:
             print(f"Saved the run in {out}", flush=True)
             if "test_set" in model.blueprint.settings.data_sets:
                 line = format_figures(model.evaluate(), model.blueprint.settings.metrics)
@@ -66,7 +65,7 @@ class Evaluate(Command):
     def run(self, args: Namespace, registry: Registry) -> None:
         model = self.load_model(args, registry)
         figures = model.evaluate(args.data)
-        if not _leads():  # The others may have had to join shards.
+        if not Team.of_this_process().leads:  # The others may have had to join shards.
             return
         line = format_figures(figures, model.blueprint.settings.metrics)
         if args.json:  # JSON has no NaN.
@@ -75,11 +74,6 @@ class Evaluate(Command):
                 print(line, file=sys.stderr)
         else:
             print(line)
-
-
-def _leads() -> bool:
-    """Of the processes that `torchrun` starts, only the first speaks."""
-    return os.environ.get("RANK", "0") == "0" or int(os.environ.get("WORLD_SIZE", 1)) == 1
 
 
 def _next_steps(out: Path, plugins: list[Path]) -> str:

@@ -25,6 +25,7 @@ def test_each_run_gets_a_new_folder_and_advice(cli, model):
 def test_a_rank_without_other_processes_changes_nothing(cli, model, monkeypatch):
     monkeypatch.setenv("RANK", "1")
     assert cli("train", "model.ini").out == "Saved the run in runs/model-1\n"
+    assert "untrained" in cli("eval", "model.ini").err
 
 
 def test_advice_can_be_pasted_into_a_shell(cli, model):

@@ -1,11 +1,12 @@
 """Plain text for people. Results are printed on standard output, and messages are said."""
 
 import io
-import os
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+
+from trainer.team import Team
 
 _WIDTH = 100
 
@@ -26,7 +27,7 @@ def escaping_unprintable() -> Iterator[None]:
 
 def say(message: object) -> None:
     """Print on standard error, once however many processes `torchrun` has started."""
-    if os.environ.get("RANK", "0") == "0":
+    if Team.of_this_process().leads:
         print(message, file=sys.stderr)
 
 

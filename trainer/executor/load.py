@@ -17,6 +17,7 @@ from trainer.plugin.registry import Registry
 from trainer.realize.blueprint import Blueprint
 from trainer.runs.folder import RunFolder
 from trainer.runs.opening import load_blueprint
+from trainer.team import Team
 
 if TYPE_CHECKING:
     from trainer.executor import initial_weights
@@ -77,7 +78,7 @@ def load_model(
     """When `resuming` the run in `source`, its checkpoint will bring the weights."""
     if partial and weights is None:
         raise ConfigError("--partial goes with --weights.")
-    has_team = "WORLD_SIZE" in os.environ
+    has_team = Team.of_this_process().size > 1
     with _leaders_run(source) if resuming and has_team else nullcontext(source) as path:
         blueprint = load_blueprint(path, registry, overrides, strict=strict)
         folder = RunFolder(path) if path.is_dir() else None
@@ -90,7 +91,7 @@ def load_model(
 def _leaders_run(path: Path) -> Iterator[Path]:
     """Only the first process needs the run folder. The others get a copy of what describes it."""
     team = processes.Processes.join()
-    files = team.on_leader(RunFolder(path).description) if team.count > 1 else {}
+    files = team.on_leader(RunFolder(path).description)
     if team.leads or not files:
         yield path
         return

@@ -11,13 +11,13 @@ from trainer.api import (
     ConfigError,
     Diagnostics,
     Engine,
+    Team,
     lazy_module,
     plan_training,
     warn,
 )
 from trainer_engines.compiling import names
 from trainer_engines.compiling.toolchain import MICROSOFTS, find_compiler, missing
-from trainer_engines.team import has_company
 
 if TYPE_CHECKING:
     from torch import nn
@@ -52,7 +52,7 @@ class Compiling(Engine):
         if not settings.compile:
             return backward
         on_cpu, compiler = all(weight.is_cpu for weight in modules.parameters()), find_compiler()
-        is_simple = on_cpu and settings.precision == "fp32" and not has_company()
+        is_simple = on_cpu and settings.precision == "fp32" and Team.of_this_process().size == 1
         if is_simple and compiler != MICROSOFTS and names.WHOLE_PASS not in blueprint.rewrites_off:
             return replay.Replay(backward, blueprint, modules, samples)
         if on_cpu and not compiler:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
-from trainer.api import Blueprint, Diagnostics, Engine, Field, Shards, lazy_module, warn
-from trainer_engines.team import has_company
+from trainer.api import Blueprint, Diagnostics, Engine, Field, Shards, Team, lazy_module, warn
 
 if TYPE_CHECKING:
     from trainer_engines.sharding import fsdp
@@ -29,9 +28,9 @@ class Sharding(Engine):
                 diagnostics.error(f"use shard or {key}, not both.", origin, "shard")
 
     def shards(self, blueprint: Blueprint) -> Shards | None:
-        return fsdp.Fsdp(blueprint) if self.shard and has_company() else None
+        return fsdp.Fsdp(blueprint) if self.shard and Team.of_this_process().size > 1 else None
 
     def running(self, blueprint: Blueprint, *, frugal: bool) -> AbstractContextManager[object]:
-        if self.shard and not has_company():
+        if self.shard and Team.of_this_process().size == 1:
             warn("shard = true does nothing in one process. Start several, with torchrun.")
         return nullcontext()

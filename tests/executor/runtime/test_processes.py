@@ -28,6 +28,43 @@ print(statuses)
 """
 CALM = ["0 nothing"] * 2
 
+# It keeps the GIL from the thread that frees the tensor, as a busy machine may.
+HASTY_EXIT = """
+import os, sys, time, torch, torch.distributed as dist
+from trainer.executor.runtime.processes import Processes
+
+os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+Processes.join()
+group = dist.group.WORLD
+dist.barrier()
+sys.setswitchinterval(60)
+dist.all_reduce(torch.ones(1), async_op=True)
+end = time.monotonic() + 1
+while time.monotonic() < end:
+    pass
+"""
+
+
+def run_pair(loopback, *arguments):
+    """The exit statuses, outputs and errors of two processes."""
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, "-c", *arguments]
+    team = [
+        subprocess.Popen(command, env=loopback | {"RANK": rank, "WORLD_SIZE": "2"}, **options)
+        for rank in "01"
+    ]
+    try:
+        outputs, errors = zip(*(process.communicate(timeout=120) for process in team), strict=True)
+    finally:
+        for process in team:
+            process.kill()
+    return [process.returncode for process in team], outputs, errors
+
+
+def test_processes_that_end_right_after_an_exchange_do_not_abort(loopback):
+    statuses, _, errors = run_pair(loopback, HASTY_EXIT)
+    assert statuses == [0, 0], errors
+
 
 def test_two_processes_train_as_one_does(job, loopback):
     """The last batch has one sample, so the second process has none. The others are uneven."""
@@ -71,17 +108,7 @@ def test_two_processes_stop_resume_and_fail_together(job, loopback):
         (CALM, job.arguments("--out", failing, f"--set=train_set.path={job.folder}/RANK.npz")),
         (["0 nothing", "2 error"], job.arguments("--out", failing)),
     ]
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-c", SCRIPT, json.dumps(commands)]
-    team = [
-        subprocess.Popen(command, env=loopback | {"RANK": rank, "WORLD_SIZE": "2"}, **options)
-        for rank in "01"
-    ]
-    try:
-        outputs, errors = zip(*(process.communicate(timeout=120) for process in team), strict=True)
-    finally:
-        for process in team:
-            process.kill()
+    _, outputs, errors = run_pair(loopback, SCRIPT, json.dumps(commands))
 
     statuses = "[0, 143, 2, 1, 0, 2, 2, 2, 1]"
     assert [output.splitlines()[-1] for output in outputs] == [statuses] * 2, errors

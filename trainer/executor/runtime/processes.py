@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from trainer.errors import ConfigError, RunError, TrainerError, listing
 from trainer.realize.blueprint import Blueprint
+from trainer.team import Team
 
 T = TypeVar("T")
 _CPU = torch.device("cpu")
@@ -59,7 +61,15 @@ def _connect() -> None:
             f"the processes cannot reach each other: {str(error).splitlines()[0]}. On several "
             "machines, set GLOO_SOCKET_IFNAME to the network device that joins them, such as eth0."
         ) from error
-    atexit.register(dist.destroy_process_group)
+    atexit.register(_disconnect)
+
+
+def _disconnect() -> None:
+    """Gloo's threads outlive the group, and cannot be joined. They need the GIL to free the last
+    exchange's tensors, and abort the process if Python is ending by then (pytorch#190489)."""
+    if dist.is_initialized():
+        dist.destroy_process_group()
+    time.sleep(0.25)
 
 
 @dataclass(frozen=True)
@@ -72,7 +82,7 @@ class Processes:
 
     @classmethod
     def join(cls, device: torch.device = _CPU) -> "Processes":
-        if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "RANK" not in os.environ:
+        if Team.of_this_process().size == 1:
             return cls(device)
         if not dist.is_initialized():
             _connect()
