@@ -10,6 +10,7 @@ from torch import Tensor, fx
 
 from trainer_engines.compiling.cache import cached
 from trainer_engines.compiling.failures import Uncompilable, first_line
+from trainer_engines.compiling.kernels.library import bridges
 from trainer_engines.compiling.recording import Recording
 
 Program = Callable[[list[Tensor]], list[Tensor]]
@@ -18,6 +19,7 @@ _OPTIONS = {
     # The layouts are the realizers' choice, which avoids those that torch's kernels get wrong.
     "layout_optimization": False,
     "aot_inductor.compile_wrapper_opt_level": "O0",
+    "aot_inductor.custom_ops_to_c_shims": bridges(),
 }
 #: A ReLU or a maximum may fall the other way, so this is well above the error of floats.
 _MOST_ERROR, _NOISE = 0.05, 1e-4

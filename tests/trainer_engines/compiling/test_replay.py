@@ -63,7 +63,7 @@ def test_the_real_compiler_takes_the_same_steps_and_resumes_from_its_cache(
 @needs_compiler
 def test_each_rewrite_can_be_switched_off(assert_same, recordings):
     assert_same(NET, micro_batch=4)
-    assert all(name in recordings[0] for name in ("trainer.lstm", "trainer.convolution"))
+    assert all(name in recordings[0] for name in ("trainer_lstm", "trainer_convolution"))
     assert_same(NET, disable_rewrites=[names.FEW_CHANNELS, names.TILED_POOLING, names.FAST_MASKS])
     assert all(name in recordings[1] for name in ("aten.max_pool2d", "aten.convolution"))
     with pytest.warns(trainer.TrainerWarning, match="fused_lstm is switched off"):

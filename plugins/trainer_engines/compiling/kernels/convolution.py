@@ -1,19 +1,16 @@
 """Puts `convolution.cpp` in the place of oneDNN's, where channels are too few to fill a vector."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from trainer_engines.compiling.kernels.eager import define
 from trainer_engines.compiling.kernels.images import channels_first, channels_last, sum_by_channel
-from trainer_engines.compiling.kernels.library import WIDEST, call, parts_of, widened
+from trainer_engines.compiling.kernels.library import WIDEST, parts_of, results_of, widened
 from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
-_call = partial(call, "convolution.cpp")
 _MOST_CHANNELS = 8
 #: An image and its result must stay in a core's own cache.
 _MOST_VALUES = 2**17
@@ -22,7 +19,8 @@ _MOST_VALUES = 2**17
 def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -> Any:
     if not (sizes := _sizes(x, weight, *window)):
         return NotImplemented
-    y = _FORWARD(channels_last(x), widened(weight.permute(2, 3, 1, 0)).contiguous(), sizes)
+    inputs = channels_last(x), widened(weight.permute(2, 3, 1, 0))
+    y = _result("forward", inputs, (len(x), *sizes[-2:], len(weight)), sizes)
     return channels_first(y if bias is None else y + bias)
 
 
@@ -32,11 +30,13 @@ def _gradients(dy: Tensor, x: Tensor, weight: Tensor, bias_shape: Any, *others: 
         return NotImplemented
     dx = dweight = None
     if for_x:
-        runs = widened(weight.permute(2, 0, 3, 1).flatten(2)).contiguous()
-        dx = channels_first(_INPUTS(channels_last(dy), runs, sizes))
+        runs = widened(weight.permute(2, 0, 3, 1).flatten(2))
+        dx = channels_first(_result("inputs", (channels_last(dy), runs), sizes[:4], sizes))
     if for_weight:
-        sums = _WEIGHTS(channels_last(x), channels_last(dy), sizes).sum(0)
-        dweight = sums[..., : len(weight)].permute(3, 2, 0, 1).contiguous()
+        filters, channels, *kernel = weight.shape
+        shape = parts_of(len(x)), *kernel, channels, filters + -filters % WIDEST
+        sums = _result("weights", (channels_last(x), channels_last(dy)), shape, sizes).sum(0)
+        dweight = sums[..., :filters].permute(3, 2, 0, 1).contiguous()
     return dx, dweight, sum_by_channel(dy) if for_bias else None
 
 
@@ -57,32 +57,12 @@ def _sizes(x: Tensor, weight: Tensor, *window: Any) -> list[int] | None:
     return [samples, *image, channels, filters, *kernel, *stride, *padding, *result]
 
 
-def _filled(
-    function: str, first: Tensor, second: Tensor, out: Tensor, sizes: Sequence[int]
+def _result(
+    kernel: str, inputs: Sequence[Tensor], shape: Sequence[int], sizes: Sequence[int]
 ) -> Tensor:
-    if out.is_cpu:
-        _call(function, [first, second, out], [*sizes, parts_of(sizes[0])])
-    return out
+    return results_of(f"convolution_{kernel}", inputs, [shape], [*sizes, parts_of(sizes[0])])[0]
 
 
-def _forward(x: Tensor, weights: Tensor, sizes: Sequence[int]) -> Tensor:
-    return _filled("convolve", x, weights, x.new_empty(len(x), *sizes[-2:], sizes[4]), sizes)
-
-
-def _weights(x: Tensor, dy: Tensor, sizes: Sequence[int]) -> Tensor:
-    channels, filters, rows, columns = sizes[3:7]
-    sums = x.new_zeros(parts_of(len(x)), rows, columns, channels, filters + -filters % WIDEST)
-    return _filled("convolution_weights", x, dy, sums, sizes)
-
-
-def _inputs(dy: Tensor, weights: Tensor, sizes: Sequence[int]) -> Tensor:
-    return _filled("convolution_inputs", dy, weights, dy.new_empty(sizes[:4]), sizes)
-
-
-_FORWARD, _WEIGHTS, _INPUTS = (
-    define(f"convolution{kernel.__name__}", "(Tensor a, Tensor b, int[] sizes) -> Tensor", kernel)
-    for kernel in (_forward, _weights, _inputs)
-)
 RULES: Rules = {
     aten.convolution.default: _convolution,
     aten.convolution_backward.default: _gradients,

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from trainer_engines.compiling.kernels.eager import ONEDNN_PRODUCTS, define
-from trainer_engines.compiling.kernels.library import WIDEST, call, parts_of
+from trainer_engines.compiling.kernels.eager import ONEDNN_PRODUCTS
+from trainer_engines.compiling.kernels.library import WIDEST, parts_of, results_of
 from trainer_engines.compiling.recording import Rules
 
 _MOST_VALUES = 2**16
@@ -32,19 +32,11 @@ def _suits(transposed: Tensor) -> bool:
     return len(transposed) % WIDEST == 0 and transposed.numel() <= _MOST_VALUES
 
 
-def _product(left: Tensor, right: Tensor) -> Any:
-    is_transposed = not left.is_contiguous()
-    return _MULTIPLY(left.T if is_transposed else left, right, is_transposed)
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    (rows, depth), columns = left.shape, right.shape[1]
+    stored, strides = (left, (depth, 1)) if left.is_contiguous() else (left.T, (1, rows))
+    sizes = rows, depth, columns, *strides, parts_of(rows)
+    return results_of("dense_product", [stored, right], [(rows, columns)], sizes)[0]
 
 
-def _multiply(left: Tensor, right: Tensor, is_transposed: bool) -> Tensor:
-    rows, depth = left.shape[::-1] if is_transposed else left.shape
-    out, strides = left.new_empty(rows, right.shape[1]), (1, rows) if is_transposed else (depth, 1)
-    if out.is_cpu:
-        sizes = rows, *right.shape, *strides, parts_of(rows)
-        call("dense.cpp", "multiply", [left, right, out], sizes)
-    return out
-
-
-_MULTIPLY = define("multiply", "(Tensor left, Tensor right, bool transposed) -> Tensor", _multiply)
 RULES: Rules = dict.fromkeys(ONEDNN_PRODUCTS, _linear)

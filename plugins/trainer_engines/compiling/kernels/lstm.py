@@ -1,17 +1,14 @@
 """Puts `lstm.cpp` in the place of oneDNN's LSTM, whose threads meet several times in each step."""
 
-from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from trainer_engines.compiling.kernels.eager import define
-from trainer_engines.compiling.kernels.library import WIDEST, call, parts_of, widened
+from trainer_engines.compiling.kernels.library import WIDEST, parts_of, results_of, widened
 from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
-_call = partial(call, "lstm.cpp")
 _PANEL = 64
 
 
@@ -20,7 +17,7 @@ def _layer(x: Tensor, of_input: Tensor, of_state: Tensor, *others: Any) -> tuple
     first_bias, second_bias, h, c, reverse, _, _, units, _, has_biases = others[:10]
     bias = first_bias + second_bias if has_biases else x.new_zeros(len(of_input))
     weights = _by_gate(torch.cat([bias[:, None], of_input, widened(of_state)], 1))
-    tape = _FORWARD(_in_order(x, reverse), widened(h), widened(c), _in_panels(weights.T))
+    tape = _forward(_in_order(x, reverse), widened(h), widened(c), _in_panels(weights.T))
     states, cells = (part[..., :units] for part in tape[1:, :, _start_of_h(x) :].chunk(6, -1)[:2])
     last = (part[-1].reshape(h.shape).clone() for part in (states, cells))
     return _in_order(states, reverse).contiguous(), *last, tape
@@ -32,9 +29,7 @@ def _layer_gradients(x: Tensor, of_input: Tensor, of_state: Tensor, *others: Any
     dy, dh, dc = (widened(torch.zeros_like(y) if d is None else d) for d, y in pairs)
     sources = [widened(of_state), of_input] if x.requires_grad else [widened(of_state)]
     panels, width = _in_panels(_by_gate(torch.cat(sources, 1))), x.shape[-1]
-    dx, dh, dc, parts = _BACKWARD(
-        _in_order(dy, reverse), dh, dc, panels, tape, width, x.requires_grad
-    )
+    dh, dc, parts, dx = _backward(x, _in_order(dy, reverse), dh, dc, panels, tape)
     weights = parts.sum(0).unflatten(1, (4, -1))[: 1 + width + units, :, :units].flatten(1).T
     bias, *matrices = (part.contiguous() for part in weights.split([1, width, units], 1))
     biases = bias.flatten(), bias.flatten().clone()
@@ -60,32 +55,20 @@ def _start_of_h(x: Tensor) -> int:
 
 def _forward(x: Tensor, h: Tensor, c: Tensor, panels: Tensor) -> Tensor:
     (steps, samples, _), units = x.shape, h.shape[-1]
-    tape = x.new_empty(steps + 1, samples, _start_of_h(x) + 6 * units)
-    if x.is_cpu:
-        _call("lstm", [x, h, c, panels, tape], [*x.shape, units, parts_of(samples)])
-    return tape
+    tape = steps + 1, samples, _start_of_h(x) + 6 * units
+    sizes = *x.shape, units, parts_of(samples), False
+    return results_of("lstm_forward", [x, h, c, panels], [tape], sizes)[0]
 
 
-def _backward(
-    dy: Tensor, dh: Tensor, dc: Tensor, panels: Tensor, tape: Tensor, width: int, wants_dx: bool
-) -> tuple[Tensor, ...]:
-    steps, samples, units = dy.shape
-    dx, dc = dy.new_empty(steps, samples, width), dc.clone(memory_format=torch.contiguous_format)
-    carried = widened(torch.cat([dh, dx[0]], -1) if wants_dx else dh.clone()).contiguous()
-    parts = dy.new_empty(parts_of(samples), 1 + width + units, 4 * units)
-    if dy.is_cpu:
-        tensors = dy, panels, tape, carried, dc, dx if wants_dx else None, parts
-        _call("lstm_backward", tensors, [*dx.shape, units, len(parts)])
-    return dx, carried[:, :units].contiguous(), dc, parts
+def _backward(x: Tensor, dy: Tensor, *others: Tensor) -> list[Tensor]:
+    """The gradients of h, of c, of the weights by part, and of `x` if that needs one."""
+    (_, samples, width), units, parts = x.shape, dy.shape[-1], parts_of(x.shape[1])
+    carried = units + (width + -width % WIDEST if x.requires_grad else 0)
+    shapes = (samples, carried), (samples, units), (parts, 1 + width + units, 4 * units), x.shape
+    sizes = *x.shape, units, parts, x.requires_grad
+    return results_of("lstm_backward", [dy, *others], shapes, sizes)
 
 
-_FORWARD = define("lstm", "(Tensor x, Tensor h, Tensor c, Tensor panels) -> Tensor", _forward)
-_BACKWARD = define(
-    "lstm_backward",
-    "(Tensor dy, Tensor dh, Tensor dc, Tensor panels, Tensor tape, int width, bool wants_dx)"
-    " -> (Tensor, Tensor, Tensor, Tensor)",
-    _backward,
-)
 RULES: Rules = {
     aten.mkldnn_rnn_layer.default: _layer,
     aten.mkldnn_rnn_layer_backward.default: _layer_gradients,

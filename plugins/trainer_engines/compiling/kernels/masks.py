@@ -26,7 +26,7 @@ def faster(draw: Callable[[], Tensor]) -> Callable[[], Tensor]:
 
 def _fill(mask: Tensor, threshold: int) -> Tensor:
     state, memory = torch.get_rng_state(), mask.as_strided([mask.numel()], [1])
-    call("masks.cpp", "mask", [state, memory], [len(memory), threshold])
+    call("masks_draw", [state, memory], [len(memory), threshold])
     torch.set_rng_state(state)
     return mask
 

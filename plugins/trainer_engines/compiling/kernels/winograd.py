@@ -5,20 +5,17 @@ value that should be zero would then switch a ReLU on.
 """
 
 import math
-from functools import partial
 from itertools import product
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from trainer_engines.compiling.kernels.eager import define
 from trainer_engines.compiling.kernels.images import channels_first, channels_last, sum_by_channel
-from trainer_engines.compiling.kernels.library import WIDEST, call
+from trainer_engines.compiling.kernels.library import WIDEST, results_of
 from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
-_call = partial(call, "winograd.cpp")
 #: Of channels times filters. Past it, the weights leave a core's own cache.
 _MOST_PAIRS = 128 * 128
 #: For each thread. With fewer cells, preparing the weights takes longer than it saves.
@@ -34,7 +31,7 @@ def _convolution(x: Tensor, weight: Tensor, bias: Tensor | None, *window: Any) -
     if not _suits(x, weight, *window):
         return NotImplemented
     weights = _at_points(weight.permute(2, 3, 1, 0), _SMALL)
-    y = _FORWARD(channels_last(x), weights, window[1][0], _SMALL)
+    y = _forward(channels_last(x), weights, window[1][0], _SMALL)
     return channels_first(y if bias is None else y + bias)
 
 
@@ -45,9 +42,9 @@ def _gradients(dy: Tensor, x: Tensor, weight: Tensor, bias_shape: Any, *others: 
     dx, dweight, padding = None, None, window[1][0]
     if for_x:
         mirrored = _at_points(weight.permute(2, 3, 0, 1).flip(0, 1), _LARGE)
-        dx = channels_first(_FORWARD(channels_last(dy), mirrored, 2 - padding, _LARGE))
+        dx = channels_first(_forward(channels_last(dy), mirrored, 2 - padding, _LARGE))
     if for_weight:
-        sums = _WEIGHTS(channels_last(x), channels_last(dy), padding, _LARGE).sum(0)
+        sums = _weights(channels_last(x), channels_last(dy), padding)
         dweight = _at_cells(sums, _LARGE).permute(3, 2, 0, 1).contiguous()
     return dx, dweight, sum_by_channel(dy) if for_bias else None
 
@@ -89,25 +86,20 @@ def _parts(x: Tensor) -> int:
     return threads * max(1, min(_MOST_PARTS, each))
 
 
-def _filled(function: str, x: Tensor, other: Tensor, out: Tensor, *settings: int) -> Tensor:
-    if out.is_cpu:
-        _call(function, [x, other, out], [*x.shape, out.shape[-1], *settings, _parts(x)])
-    return out
-
-
 def _forward(x: Tensor, weights: Tensor, padding: int, tile: int) -> Tensor:
-    image = (length + 2 * padding - 2 for length in x.shape[1:3])
-    y = x.new_empty(len(x), *image, weights.shape[-1])
-    return _filled("convolve", x, weights, y, padding, tile)
+    filters, image = weights.shape[-1], (length + 2 * padding - 2 for length in x.shape[1:3])
+    sizes = *x.shape, filters, padding, tile, _parts(x)
+    return results_of("winograd_forward", [x, weights], [(len(x), *image, filters)], sizes)[0]
 
 
-def _weights(x: Tensor, dy: Tensor, padding: int, tile: int) -> Tensor:
-    sums = x.new_empty(_parts(x), (tile + 2) ** 2, x.shape[-1], dy.shape[-1])
-    return _filled("convolution_weights", x, dy, sums, padding, tile)
+def _weights(x: Tensor, dy: Tensor, padding: int) -> Tensor:
+    """At the points of the large tiles."""
+    filters, parts = dy.shape[-1], _parts(x)
+    shape = parts, (_LARGE + 2) ** 2, x.shape[-1], filters
+    sizes = *x.shape, filters, padding, _LARGE, parts
+    return results_of("winograd_weights", [x, dy], [shape], sizes)[0].sum(0)
 
 
-_SIGNATURE = "(Tensor a, Tensor b, int padding, int tile) -> Tensor"
-_FORWARD, _WEIGHTS = (define(f"winograd{f.__name__}", _SIGNATURE, f) for f in (_forward, _weights))
 RULES: Rules = {
     aten.convolution.default: _convolution,
     aten.convolution_backward.default: _gradients,

@@ -28,7 +28,8 @@ struct Padded {
 };
 
 // The weights are [row][run][filter], with the filters widened.
-extern "C" void convolve(float* x, float* weights, float* y, const Sizes& n) {
+KERNEL(convolution_forward) {
+  float *x = tensors[0], *weights = tensors[1], *y = tensors[2];
   const long wide = rounded_up(n.filters, WIDEST);
   in_parts(n.samples, n.parts, [&](long, long first, long end) {
     Padded image{n};
@@ -52,8 +53,9 @@ extern "C" void convolve(float* x, float* weights, float* y, const Sizes& n) {
   });
 }
 
-// Each part adds to its own [row][run][filter], with the filters widened.
-extern "C" void convolution_weights(float* x, float* dy, float* dweights, const Sizes& n) {
+// Each part fills its own [row][run][filter], with the filters widened.
+KERNEL(convolution_weights) {
+  float *x = tensors[0], *dy = tensors[1], *dweights = tensors[2];
   const long wide = rounded_up(n.filters, WIDEST);
   in_parts(n.samples, n.parts, [&](long part, long first, long end) {
     Padded image{n};
@@ -66,14 +68,16 @@ extern "C" void convolution_weights(float* x, float* dy, float* dweights, const 
       copy(gradient.first, dy + sample * n.result(), n.result());
       for (long row = 0; row < n.rows; row++) {
         const Rows sums = Rows{dweights, wide}.from((part * n.rows + row) * n.run(), 0);
-        Product{{image.line(row), 1}, gradient.first, sums, along, down, true}.compute(n.run(), n.filters);
+        const bool adds = sample > first;
+        Product{{image.line(row), 1}, gradient.first, sums, along, down, adds}.compute(n.run(), n.filters);
       }
     }
   });
 }
 
 // The weights are [row][filter][run], with the runs widened by zeros.
-extern "C" void convolution_inputs(float* dy, float* weights, float* dx, const Sizes& n) {
+KERNEL(convolution_inputs) {
+  float *dy = tensors[0], *weights = tensors[1], *dx = tensors[2];
   const long wide = rounded_up(n.run(), WIDEST);
   in_parts(n.samples, n.parts, [&](long, long first, long end) {
     Padded image{n};

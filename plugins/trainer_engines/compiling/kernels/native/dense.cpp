@@ -5,7 +5,8 @@ struct Sizes {
   long rows, depth, columns, row_stride, depth_stride, parts;
 };
 
-extern "C" void multiply(float* left, float* right, float* out, const Sizes& n) {
+KERNEL(dense_product) {
+  float *left = tensors[0], *right = tensors[1], *out = tensors[2];
   in_parts(n.rows, n.parts, [&](long, long first, long end) {
     const Rows own = Rows{left, n.row_stride}.from(first, 0);
     const Run terms = {n.depth, n.depth_stride, n.columns};

@@ -34,14 +34,15 @@ static void times_panels(Rows left, const float* panels, Rows out, long rows, lo
 }
 
 struct Sizes {
-  long steps, samples, inputs, units, parts;
+  long steps, samples, inputs, units, parts, wants_dx;
   long h() const { return rounded_up(1 + inputs, WIDEST); }
   long c() const { return h() + units; }
   long gates() const { return c() + units; }
   long row() const { return gates() + 4 * units; }
 };
 
-extern "C" void lstm(float* x, float* h0, float* c0, float* panels, float* tape, const Sizes& n) {
+KERNEL(lstm_forward) {
+  float *x = tensors[0], *h0 = tensors[1], *c0 = tensors[2], *panels = tensors[3], *tape = tensors[4];
   const long units = n.units, h = n.h(), c = n.c(), unread = h - 1 - n.inputs;
   in_parts(n.samples, n.parts, [&](long, long first, long end) {
     const Rows rows = {tape, n.row()};
@@ -73,10 +74,12 @@ extern "C" void lstm(float* x, float* h0, float* c0, float* panels, float* tape,
   });
 }
 
-// The panels give the gradient of h and then, if `wanted` is larger, that of the input.
-// `carried` and `dc` come with the last state's gradients, and leave with the first one's.
-extern "C" void lstm_backward(float* dy, float* panels, float* tape, float* carried, float* dc,
-                              float* dx, float* dweights, const Sizes& n) {
+// The panels give the gradient of h and then, if it is wanted, that of the input.
+// `carried` and `dc` go from the last state's gradients to the first one's.
+KERNEL(lstm_backward) {
+  float *dy = tensors[0], *last_dh = tensors[1], *last_dc = tensors[2], *panels = tensors[3];
+  float *tape = tensors[4], *carried = tensors[5], *dc = tensors[6], *dweights = tensors[7];
+  float* const dx = n.wants_dx ? tensors[8] : nullptr;
   const long units = n.units, c = n.c(), unread = n.h() - 1 - n.inputs, depth = c - unread;
   const long wanted = units + (dx ? n.inputs : 0), stride = 4 * units + WIDEST;
   in_parts(n.samples, n.parts, [&](long part, long first, long end) {
@@ -85,6 +88,10 @@ extern "C" void lstm_backward(float* dy, float* panels, float* tape, float* carr
     const Rows dgates = {memory.first, stride}, of_c = Rows{dc, units}.from(first, 0);
     const Rows of_h = Rows{carried, rounded_up(wanted, WIDEST)}.from(first, 0);
     const Rows sums = {dweights + part * depth * 4 * units, 4 * units};
+    for (long s = 0; s < count; s++) {
+      copy(of_h[s], last_dh + (first + s) * units, units);
+      copy(of_c[s], last_dc + (first + s) * units, units);
+    }
     for (long t = n.steps - 1; t >= 0; t--) {
       const long start = t * n.samples + first;
       const Rows now = Rows{tape, n.row()}.from(start, 0), next = now.from(n.samples, 0);

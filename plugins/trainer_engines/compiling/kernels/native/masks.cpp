@@ -1,6 +1,7 @@
 // The masks that torch's bernoulli_ draws from its Mersenne Twister, many numbers at a time.
-#include <algorithm>
 #include <cstdint>
+
+#include "product.h"
 
 constexpr long WORDS = 624, SHIFT = 397, CHUNK = 2048;
 
@@ -32,7 +33,9 @@ static inline uint32_t tempered(uint32_t y) {
   return y ^ (y >> 18);
 }
 
-extern "C" void mask(State& state, float* out, const Sizes& n) {
+KERNEL(masks_draw) {
+  State& state = *(State*)tensors[0];
+  float* const out = tensors[1];
   uint32_t words[WORDS], drawn[2 * CHUNK];
   std::copy(state.words, state.words + WORDS, words);
   long unused = state.left - 1, next = state.next;

@@ -17,6 +17,10 @@ constexpr long LANES = 4, SUMS = 12;
 // Rows that are read or written as vectors have a multiple of this length, or that much to spare.
 constexpr long WIDEST = 16;
 
+// Its tensors are contiguous: the inputs, and then the results, which start with any values.
+#define KERNEL(name) \
+  extern "C" __attribute__((visibility("default"))) void trainer_##name(float** tensors, const Sizes& n)
+
 typedef float Floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 inline Floats& at(const float* place) { return *(Floats*)place; }

@@ -134,12 +134,14 @@ static void convolve_by(float* x, float* weights, float* y, const Sizes& n) {
 }
 
 // The weights are [point][channel][filter].
-extern "C" void convolve(float* x, float* weights, float* y, const Sizes& n) {
+KERNEL(winograd_forward) {
+  float *x = tensors[0], *weights = tensors[1], *y = tensors[2];
   (n.tile == Small::TILE ? convolve_by<Small> : convolve_by<Large>)(x, weights, y, n);
 }
 
 // Each part fills its own [point][channel][filter].
-extern "C" void convolution_weights(float* x, float* dy, float* dweights, const Sizes& n) {
+KERNEL(winograd_weights) {
+  float *x = tensors[0], *dy = tensors[1], *dweights = tensors[2];
   constexpr long TILE = Large::TILE, SIDE = Large::SIDE;
   in_parts(n.tiles(), n.parts, [&](long part, long first, long end) {
     Tiles<SIDE> inputs{x, n.height, n.width, n.channels, n.padding, n};
