@@ -111,12 +111,14 @@ def test_batch_norm_keeps_a_small_variance_far_from_zero():
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="the rule is for oneDNN's")
-def test_lstms():
+@pytest.mark.parametrize("panel", [16, 64])
+def test_lstms(monkeypatch, panel):
+    monkeypatch.setattr(lstm, "_PANEL", panel)
     for draw in map(random.Random, range(25)):
         width, units = draw.choice([1, 3, 15, 16, 70]), draw.choice([1, 5, 16, 33, 80])
         biased, both = draw.random() < 0.7, draw.random() < 0.4
         layer = torch.nn.LSTM(width, units, bias=biased, bidirectional=both)
-        x = torch.randn(draw.randint(1, 6), draw.choice([1, 2, 7, 13]), width)
+        x = torch.randn(draw.randint(1, 7), draw.choice([1, 2, 7, 13, 50, 130]), width)
         x *= draw.choice([1, 60])
         h, c = (torch.randn(1 + both, x.shape[1], units, requires_grad=True) for _ in "hc")
 

@@ -9,7 +9,8 @@ from trainer_engines.compiling.kernels.library import WIDEST, parts_of, results_
 from trainer_engines.compiling.recording import Rules
 
 aten = torch.ops.aten
-_PANEL = 64
+#: The columns that `product.h` takes at once.
+_PANEL = 4 * WIDEST if torch.backends.cpu.get_cpu_capability() == "AVX512" else WIDEST
 
 
 def _layer(x: Tensor, of_input: Tensor, of_state: Tensor, *others: Any) -> tuple[Tensor, ...]:
@@ -56,7 +57,7 @@ def _start_of_h(x: Tensor) -> int:
 def _forward(x: Tensor, h: Tensor, c: Tensor, panels: Tensor) -> Tensor:
     (steps, samples, _), units = x.shape, h.shape[-1]
     tape = steps + 1, samples, _start_of_h(x) + 6 * units
-    sizes = *x.shape, units, parts_of(samples), False
+    sizes = *x.shape, units, _PANEL, parts_of(samples), False
     return results_of("lstm_forward", [x, h, c, panels], [tape], sizes)[0]
 
 
@@ -65,7 +66,7 @@ def _backward(x: Tensor, dy: Tensor, *others: Tensor) -> list[Tensor]:
     (_, samples, width), units, parts = x.shape, dy.shape[-1], parts_of(x.shape[1])
     carried = units + (width + -width % WIDEST if x.requires_grad else 0)
     shapes = (samples, carried), (samples, units), (parts, 1 + width + units, 4 * units), x.shape
-    sizes = *x.shape, units, parts, x.requires_grad
+    sizes = *x.shape, units, _PANEL, parts, x.requires_grad
     return results_of("lstm_backward", [dy, *others], shapes, sizes)
 
 

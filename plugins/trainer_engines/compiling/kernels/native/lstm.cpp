@@ -2,8 +2,8 @@
 // A row of the tape has a 1 for the bias, a sample's input, the h and c that it meets, and its gates.
 #include "product.h"
 
-// The weights come in panels of so many columns, each of which stays in the cache.
-constexpr long PANEL = 64;
+// The weights' gradients take so many rows at once, since adding to them sweeps the cache.
+constexpr long GATHERED = 128;
 
 typedef int Integers __attribute__((vector_size(4 * LANES)));
 
@@ -27,14 +27,19 @@ static inline Floats tanh_of(Floats x) {
   return e / (e + 2);
 }
 
-static void times_panels(Rows left, const float* panels, Rows out, long rows, long depth, long width) {
-  for (long column = 0; column < width; column += PANEL)
-    Product{left, panels + column * depth, out.from(0, column), {depth, 1, PANEL}}.compute(
-        rows, std::min(PANEL, width - column));
-}
+// The weights come in panels of some columns, each of which stays in the cache.
+struct Panels {
+  const float* first;
+  long panel, depth, width;
+  void multiply(Rows left, Rows out, long rows) const {
+    for (long column = 0; column < width; column += panel)
+      Product{left, first + column * depth, out.from(0, column), {depth, 1, panel}}.compute(
+          rows, std::min(panel, width - column));
+  }
+};
 
 struct Sizes {
-  long steps, samples, inputs, units, parts, wants_dx;
+  long steps, samples, inputs, units, panel, parts, wants_dx;
   long h() const { return rounded_up(1 + inputs, WIDEST); }
   long c() const { return h() + units; }
   long gates() const { return c() + units; }
@@ -58,7 +63,7 @@ KERNEL(lstm_forward) {
         copy(now[s] + unread + 1, x + (start + s) * n.inputs, n.inputs);
       }
       const Rows gates = now.from(0, n.gates());
-      times_panels(now.from(0, unread), panels, gates, count, c - unread, 4 * units);
+      Panels{panels, n.panel, c - unread, 4 * units}.multiply(now.from(0, unread), gates, count);
       for (long s = 0; s < count; s++)
         for (long u = 0; u < units; u += LANES) {
           float* const gate = gates[s] + u;
@@ -83,9 +88,9 @@ KERNEL(lstm_backward) {
   const long units = n.units, c = n.c(), unread = n.h() - 1 - n.inputs, depth = c - unread;
   const long wanted = units + (dx ? n.inputs : 0), stride = 4 * units + WIDEST;
   in_parts(n.samples, n.parts, [&](long part, long first, long end) {
-    const long count = end - first;
-    Scratch memory(count * stride);
-    const Rows dgates = {memory.first, stride}, of_c = Rows{dc, units}.from(first, 0);
+    const long count = end - first, group = std::max(1L, GATHERED / count);
+    Scratch memory(group * count * stride);
+    const Rows of_c = Rows{dc, units}.from(first, 0);
     const Rows of_h = Rows{carried, rounded_up(wanted, WIDEST)}.from(first, 0);
     const Rows sums = {dweights + part * depth * 4 * units, 4 * units};
     for (long s = 0; s < count; s++) {
@@ -95,6 +100,7 @@ KERNEL(lstm_backward) {
     for (long t = n.steps - 1; t >= 0; t--) {
       const long start = t * n.samples + first;
       const Rows now = Rows{tape, n.row()}.from(start, 0), next = now.from(n.samples, 0);
+      const Rows dgates = Rows{memory.first, stride}.from(t % group * count, 0);
       for (long s = 0; s < count; s++)
         for (long u = 0; u < units; u += LANES) {
           const float* const gate = now[s] + n.gates() + u;
@@ -108,11 +114,13 @@ KERNEL(lstm_backward) {
           at(dgates[s] + 3 * units + u) = dh * shown * emit * (1 - emit);
           at(of_c[s] + u) = dcell * forget;
         }
-      times_panels(dgates, panels, of_h, count, 4 * units, wanted);
+      Panels{panels, n.panel, 4 * units, wanted}.multiply(dgates, of_h, count);
       for (long s = 0; dx && s < count; s++) copy(dx + (start + s) * n.inputs, of_h[s] + units, n.inputs);
+      if (t % group) continue;
       const Run samples = {count, n.row(), stride};
-      const bool adds = t < n.steps - 1;
-      Product{{now[0] + unread, 1}, dgates[0], sums, samples, {1, 0, 0}, adds}.compute(depth, 4 * units);
+      const Run steps = {std::min(group, n.steps - t), n.samples * n.row(), count * stride};
+      const bool adds = t + group < n.steps;
+      Product{{now[0] + unread, 1}, dgates[0], sums, samples, steps, adds}.compute(depth, 4 * units);
     }
   });
 }
