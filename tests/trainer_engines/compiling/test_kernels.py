@@ -10,6 +10,7 @@ from torch.nn import functional
 from trainer_engines.compiling.kernels import (
     convolution,
     dense,
+    eager,
     lstm,
     masks,
     normalization,
@@ -131,12 +132,22 @@ def test_lstms(monkeypatch, panel):
 
 def test_products_in_each_layout():
     for draw in map(random.Random, range(30)):
-        lengths = draw.choice([16, 48, 80]), draw.randint(1, 40)
-        x, weight = torch.randn(lengths), torch.randn(draw.choice([1, 7, 32]), lengths[1])
-        x, weight = (t.T.contiguous().T if draw.random() < 0.5 else t for t in (x, weight))
-        bias = torch.randn(len(weight))
-        for rule in dense.RULES.values():
-            torch.testing.assert_close(rule(x, weight, bias, "none"), x @ weight.T + bias)
+        lengths = [16, draw.choice([16, 48, 80]), draw.choice([1, 7, 32])]
+        rows, depth, columns = draw.sample(lengths, 3)
+        factors = torch.randn(rows, 2 * depth)[:, ::2], torch.randn(depth, columns)
+        left, right = (x.T.contiguous().T if draw.random() < 0.5 else x for x in factors)
+        tensors = [x.requires_grad_() for x in (torch.randn(columns), left, right)]
+        assert_rule_agrees(dense.RULES, lambda *args: [torch.addmm(*args)], *tensors)
+        for rule in map(dense.RULES.get, eager.ONEDNN_PRODUCTS):
+            found = rule(left, right.T, tensors[0], "none")
+            torch.testing.assert_close(found, torch.addmm(*tensors))
+
+
+def test_other_products_are_left_to_torch():
+    rule, x = dense.RULES[torch.ops.aten.addmm.default], torch.ones(16, 16)
+    assert rule(x, x, x, alpha=2) is NotImplemented
+    for left, right in [(x, x.half()), (x, x[1:]), (x[1:], x[:, 1:]), (x[:, :0], x[:0])]:
+        assert rule(x, left, right) is NotImplemented
 
 
 def test_pooling_with_ties_and_its_indices():

@@ -17,7 +17,7 @@ _BY_REWRITE = {
     names.FEW_CHANNELS: convolution.RULES,
     names.FUSED_LSTM: lstm.RULES,
     names.LINEWISE_NORM: normalization.RULES,
-    names.SMALL_PRODUCTS: dense.RULES,
+    names.SMALL_PRODUCTS: dense.RULES if dense.is_faster() else {},
     names.TILED_POOLING: pooling.RULES,
     names.WINOGRAD: winograd.RULES,
 }
