@@ -27,10 +27,12 @@ def _facts(path: Path) -> Iterator[str]:
     if path.is_file():
         yield _of_file(path)
         return
-    pattern = f"{glob.escape(str(path))}/**" if path.is_dir() else str(path)
-    names = glob.iglob(pattern, recursive=True)  # noqa: PTH207  It leaves hidden files out.
-    for file in filter(Path.is_file, map(Path, names)):
-        yield f"{file.relative_to(path) if path.is_dir() else file.name} {file.stat().st_size}"
+    pattern = path / "**" if path.is_dir() else path.absolute()
+    root = next(filter(Path.is_dir, pattern.parents))  # Brackets in its name are no pattern.
+    # Unlike Path.glob, it leaves hidden files out.
+    for name in glob.iglob(str(pattern.relative_to(root)), root_dir=root, recursive=True):  # noqa: PTH207
+        if (root / name).is_file():
+            yield f"{name} {(root / name).stat().st_size}"
 
 
 def _of_file(path: Path) -> str:
