@@ -1,5 +1,7 @@
 """Has Inductor turn a recording into a library, which loads without the compiler's modules."""
 
+import shutil
+import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -40,20 +42,27 @@ def _build(
     plain_results: Callable[[], Sequence[Tensor]],
     library: Path,
 ) -> None:
-    from torch import _inductor  # It takes seconds.
-
-    module = fx.GraphModule(torch.nn.Module(), recording.graph)
-    options = {**_OPTIONS, "aot_inductor.output_path": str(library)}
     try:
-        with torch.no_grad(), torch.random.fork_rng([]), warnings.catch_warnings(action="ignore"):
-            _inductor.aot_compile(module, tuple(arguments), options=options)
-        for calls in library.parent.glob("*.wrapper.json"):  # Of operators that stay eager.
-            calls.rename(library.with_suffix(".json"))
+        _compile(fx.GraphModule(torch.nn.Module(), recording.graph), arguments, library)
         found = _load(library)([_copy(x) for x in arguments])
     except Exception as error:
         raise Uncompilable(first_line(error)) from error
     if not _agree(found, plain_results()):
         raise Uncompilable("the compiled code gives other gradients")
+
+
+def _compile(module: fx.GraphModule, arguments: Sequence[Tensor], library: Path) -> None:
+    from torch import _inductor  # It takes seconds.
+
+    # Not in the cache, whose path may have a space: Inductor does not quote it.
+    with tempfile.TemporaryDirectory() as scratch:
+        built = Path(scratch, library.name)
+        options = {**_OPTIONS, "aot_inductor.output_path": str(built)}
+        with torch.no_grad(), torch.random.fork_rng([]), warnings.catch_warnings(action="ignore"):
+            _inductor.aot_compile(module, tuple(arguments), options=options)
+        shutil.move(built, library)
+        for calls in Path(scratch).glob("*.wrapper.json"):  # Of operators that stay eager.
+            shutil.move(calls, library.with_suffix(".json"))
 
 
 def _load(library: Path) -> Program:

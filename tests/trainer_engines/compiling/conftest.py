@@ -6,7 +6,7 @@ from trainer_engines.compiling import inductor
 
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    return tmp_path_factory.mktemp("homes") / "o'hara and sons"
 
 
 @pytest.fixture(autouse=True)

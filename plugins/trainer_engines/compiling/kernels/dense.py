@@ -17,7 +17,7 @@ aten = torch.ops.aten
 #: Of the right side, which must stay in a core's own cache.
 _MOST_VALUES = 2**16
 #: Past it, rearranging pays.
-_MOST_MULTIPLICATIONS = 2**25
+_MOST_MULTIPLICATIONS = 2**24
 
 
 def is_faster() -> bool:
