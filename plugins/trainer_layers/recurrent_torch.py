@@ -188,6 +188,9 @@ class OverSequence(_Recurrent):
 
     def _run_kernel(self, steps: Tensor, directions: Sequence[str]) -> Tensor:
         assert self.kernel
+        if self.layer.gates == _LSTM_GATES and torch.is_autocast_enabled("cpu"):
+            # Given 32 bits, torch chooses oneDNN without asking whether it has 16 on this CPU.
+            steps = steps.to(torch.get_autocast_dtype("cpu"))
         layer, weights = self.layer, self._kernel_weights(directions)
         zeros = steps.new_zeros(len(directions), steps.shape[1], layer.unit)
         state = zeros if layer.states == 1 else (zeros, zeros)

@@ -63,3 +63,14 @@ def test_zoneout_keeps_old_values_in_training_and_is_an_lstmcell_otherwise(build
     assert kept.float().mean() == pytest.approx(0.3, abs=0.02)
     torch.testing.assert_close((zoned_h[~kept], zoned_c), (new_h[~kept], new_c))
     torch.testing.assert_close(module.eval()(x, h, c), (new_h, new_c))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16], ids=str)
+@pytest.mark.parametrize("kind", ["rnn", "gru", "lstm"])
+def test_16_bits_work_on_any_cpu(build, kind, dtype):
+    module, x = build(kind, SEQUENCE, unit=2).float(), torch.randn(5, *SEQUENCE)
+    with torch.autocast("cpu", dtype):
+        y = module(x).float()
+    y.sum().backward()
+    torch.testing.assert_close(y, module(x), rtol=0, atol=0.03)
+    assert module.weight_hh.grad.any()
