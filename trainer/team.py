@@ -8,7 +8,9 @@ from dataclasses import dataclass
 class Team:
     """A process's place among those that `torchrun` started. Alone, it leads a team of one."""
 
+    #: This process's number, from 0, over all machines.
     rank: int = 0
+    #: The number of processes.
     size: int = 1
 
     @classmethod
@@ -20,4 +22,5 @@ class Team:
 
     @property
     def leads(self) -> bool:
+        """Whether it is the first, which alone prints and writes files."""
         return self.rank == 0

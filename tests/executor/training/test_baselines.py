@@ -140,7 +140,7 @@ def test_of_images_a_mean_for_each_channel_is_stored(load, tmp_path):
     np.testing.assert_allclose(stored, images.mean((0, 2, 3)).reshape(3, 1, 1), 1e-6)
 
 
-@pytest.mark.parametrize("classes", [3, 5000])
+@pytest.mark.parametrize("classes", [3, 5000, 50_000])
 def test_a_class_that_training_lacked_has_a_finite_loss(load, classes):
     model = load(CLASSES, overrides={"h.unit": classes})
     model.fit(X, Y % 2, quiet=True)

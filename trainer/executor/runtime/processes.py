@@ -73,23 +73,21 @@ def _disconnect() -> None:
 
 
 @dataclass(frozen=True)
-class Processes:
+class Processes(Team):
     """With one process, every method is trivial."""
 
-    device: torch.device
-    rank: int = 0
-    count: int = 1
+    device: torch.device = _CPU
 
     @classmethod
     def join(cls, device: torch.device = _CPU) -> "Processes":
         if Team.of_this_process().size == 1:
-            return cls(device)
+            return cls(device=device)
         if not dist.is_initialized():
             _connect()
         if device.type == "cuda":
             torch.cuda.set_device(device)
             refuse_shared_gpu(str(torch.cuda.get_device_properties(device).uuid))
-        return cls(device, dist.get_rank(), dist.get_world_size())
+        return cls(dist.get_rank(), dist.get_world_size(), device)
 
     def refuse_differences(self, facts: Mapping[str, str]) -> None:
         """All processes must have been given the same job."""
@@ -102,18 +100,14 @@ class Processes:
                     "same config and the same data."
                 )
 
-    @property
-    def leads(self) -> bool:
-        return self.rank == 0
-
     def share(self, samples: int) -> range:
         """This process's part of a batch. The leader's is never empty."""
-        each, longer = divmod(samples, self.count)
+        each, longer = divmod(samples, self.size)
         start = self.rank * each + min(self.rank, longer)
         return range(start, start + each + (self.rank < longer))
 
     def add_up(self, numbers: list[float]) -> list[float]:
-        if self.count == 1 or not numbers:
+        if self.size == 1 or not numbers:
             return numbers
         sums = torch.tensor(numbers, dtype=torch.float64, device=self.device)
         dist.all_reduce(sums)
@@ -121,26 +115,26 @@ class Processes:
 
     def gather(self, *numbers: float) -> list[list[float]]:
         """The numbers of each process."""
-        width, table = len(numbers), [0.0] * self.count * len(numbers)
+        width, table = len(numbers), [0.0] * self.size * len(numbers)
         table[self.rank * width : (self.rank + 1) * width] = numbers
         table = self.add_up(table)
         return [table[start : start + width] for start in range(0, len(table), width)]
 
     def gather_objects(self, own: T) -> list[T]:
-        everyone = [own] * self.count
-        if self.count > 1:
+        everyone = [own] * self.size
+        if self.size > 1:
             dist.all_gather_object(everyone, own)
         return everyone
 
     def copy_from_leader(self, tensors: Iterable[Tensor]) -> None:
-        for tensor in filterfalse(is_shard, tensors) if self.count > 1 else ():
+        for tensor in filterfalse(is_shard, tensors) if self.size > 1 else ():
             received = tensor.detach().contiguous()
             dist.broadcast(received, 0)
             tensor.detach().copy_(received)
 
     def on_leader(self, action: Callable[[], T]) -> T:
         """Only the leader does it. All get its result or its error, so none waits in vain."""
-        if self.count == 1:
+        if self.size == 1:
             return action()
         outcome: list[Any] = [None, None]
         if self.leads:
@@ -160,7 +154,7 @@ class Processes:
             yield
         except (RuntimeError, RunError) as error:
             # Gloo's errors have no class of their own.
-            if self.count > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error)):
+            if self.size > 1 and (isinstance(error, dist.DistError) or "gloo" in str(error)):
                 raise RunError(f"process {self.rank} lost contact with another one.") from error
             raise
 

@@ -58,9 +58,9 @@ class Updater:
 
     def backward(self, batch: Feed | Batch, index: int, terms: Terms) -> dict[str, Tensor]:
         processes, heads = self._processes, self.objective.select(terms).heads
-        rank = processes.rank if len(batch) >= processes.count else 0
+        rank = processes.rank if len(batch) >= processes.size else 0
         seed(f"{self._seed} {index} {rank}", processes.device)
-        if processes.count == 1 and len(batch) <= self._slice_size:
+        if processes.size == 1 and len(batch) <= self._slice_size:
             means = self.run_part(terms, batch[:], ())
         else:
             means = self._backward_in_parts(terms, batch)
@@ -69,7 +69,7 @@ class Updater:
     @cached_property
     def _forward(self) -> torch.nn.Module:
         objective, trains = self.objective, (w.requires_grad for w in self.objective.parameters())
-        if self._processes.count == 1 or objective.is_sharded or not any(trains):
+        if self._processes.size == 1 or objective.is_sharded or not any(trains):
             return objective
         # A layer may leave weights out of a step, so DDP must look for those. If it finds none, it
         # prints advice that users can neither follow nor switch off. On a GPU that is the lesser
@@ -80,7 +80,7 @@ class Updater:
         return DistributedDataParallel(objective, find_unused_parameters=True)
 
     def _backward_in_parts(self, terms: Terms, batch: Feed | Batch) -> list[Tensor]:
-        heads, count = self.objective.select(terms).heads, self._processes.count
+        heads, count = self.objective.select(terms).heads, self._processes.size
         counts = [head.count(batch) if isinstance(batch, Batch) else len(batch) for head in heads]
         # Processes join each exchange. So all run a batch that is too small to share, and one that
         # has run out of samples runs another at no weight.
@@ -107,7 +107,7 @@ class Updater:
         if shares:
             means = [mean * share for mean, share in zip(means, shares, strict=True)]
         # The exchange averages the processes' gradients, where their sum is wanted.
-        factors = (head.term.node.loss_weight * self._processes.count for head in selection.heads)
+        factors = (head.term.node.loss_weight * self._processes.size for head in selection.heads)
         first, *others = (m if f == 1 else m * f for m, f in zip(means, factors, strict=True))
         if (loss := sum(others, first)).requires_grad:
             self.groups.scaler.scale(loss).backward()

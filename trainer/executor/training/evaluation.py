@@ -81,7 +81,7 @@ class Evaluator:
         tally = _Tally()
         with torch.no_grad(), self._layers.mode(training=False):
             parts = feed.in_order(self._batch_size)
-            while group := list(islice(parts, processes.count)):
+            while group := list(islice(parts, processes.size)):
                 # One that is left without a part must still lend the others its shards.
                 is_spare = processes.rank >= len(group)
                 self._add(group[processes.rank % len(group)], _Tally() if is_spare else tally, {})
@@ -151,10 +151,11 @@ class Evaluator:
         weights = batch.weights.get(head.name)
         if weights is not None and ((weights != 0) & (weights != 1)).any():
             return math.nan, guess  # Under these weights, another constant would have less loss.
+        rounding = 1e-5 + _DOUBT * guess.shape[-1]  # A softmax adds up all classes.
         for inverse in (torch.clone, torch.log, torch.logit):  # The loss may read logits.
             given = [inverse(head.units.standardized(guess))] * loss.predicts_from
             given += values[loss.predicts_from :]
-            if guess.shape == values[0].shape and head.predict(given).allclose(guess):
+            if guess.shape == values[0].shape and head.predict(given).allclose(guess, rounding):
                 return float(head.mean(given, batch)), guess
         return math.nan, guess
 

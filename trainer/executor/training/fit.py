@@ -39,8 +39,8 @@ def fit(
     blueprint, settings = model.blueprint, model.blueprint.settings.model
     processes = Processes.join(model.layers.device)
     display = ProgressDisplay(settings.epochs, quiet=quiet or not processes.leads)
-    identity = identify(blueprint, train) if out or processes.count > 1 else {}
-    if processes.count > 1:
+    identity = identify(blueprint, train) if out or processes.size > 1 else {}
+    if processes.size > 1:
         processes.refuse_differences(identity | _rest_of_job(model, valid, out))
 
     learnt, terms = model.data.preprocessing(), (t for t in blueprint.terms if t.predicts_label)

@@ -100,7 +100,7 @@ class Loop:
     def _save_or_stop(self, losses: Sequence[float]) -> None:
         """As the processes agree."""
         signal, due = self._interrupts.received, time.monotonic() >= self._save_due and bool(losses)
-        if self._processes.count > 1:
+        if self._processes.size > 1:
             signals, dues = zip(*self._processes.gather(signal, due), strict=True)
             signal, due = int(max(signals)), any(dues)
         if signal or due:

@@ -60,7 +60,7 @@ class Setup:
         self._cache: PrefixCache | None = None
         self._made_for: object = None
         #: The most samples of a batch that this process has.
-        self._share = math.ceil(_batch_size(blueprint, feeds[0]) / processes.count)
+        self._share = math.ceil(_batch_size(blueprint, feeds[0]) / processes.size)
         variant = self._variant(None)
         self.groups = Groups(variant, layers)
         #: For the time when every layer trains.
@@ -157,7 +157,7 @@ class Setup:
         for head in (head for head in heads if head.spans_batch(trial, slice_size)):
             node = head.term.node
             cause = f"{node.type} needs the whole batch at once"
-            if self._processes.count > 1:
+            if self._processes.size > 1:
                 raise ConfigError(f"{cause}, so it trains in one process only.", origin=node.origin)
             if settings.micro_batch and not node.weight_shapes:
                 warn(Problem(f"{cause}, and micro_batch changes its value.", node.origin))
