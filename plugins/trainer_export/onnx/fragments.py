@@ -70,7 +70,8 @@ def _trace_or_blame(parts: Sequence[Part], title: str) -> list[Fragment]:
 
 def _trace_together(parts: Sequence[Part]) -> Iterator[Fragment]:
     captured = capture(parts)
-    program = torch.onnx.export(captured, opset_version=OPSET, optimize=False, verbose=False)
+    with torch.no_grad():  # Or else torch 2.11 fails on a weight times a number.
+        program = torch.onnx.export(captured, opset_version=OPSET, optimize=False, verbose=False)
     assert program is not None
     graph = program.model.graph
     # As inputs, the weights can't be folded into constants, so each copy can have its own.

@@ -42,7 +42,7 @@ def quantize(file: onnx.ModelProto, calibration: Iterable[dict[str, Array]]) -> 
             _Reader(calibration),
             quant_format=QuantFormat.QDQ,
             op_types_to_quantize=_OPERATORS,
-            nodes_to_exclude=list(_wide_sums(plain.graph)),
+            nodes_to_exclude=[*_wide_sums(plain.graph), *_stacked_products(plain.graph)],
             per_channel=True,
             # With all 8 bits in the weights, sums overflow on x86 CPUs that lack VNNI.
             reduce_range=True,
@@ -82,6 +82,14 @@ def _wide_sums(graph: onnx.GraphProto) -> Iterator[str]:
         shifts = constants.intersection(node.input) and products.isdisjoint(node.input)
         if shifts or node.output[0] in scores:
             yield node.name
+
+
+def _stacked_products(graph: onnx.GraphProto) -> Iterator[str]:
+    """Before 1.32, onnxruntime fails on a stack of matrices with a scale for each column."""
+    stacks = {tensor.name for tensor in graph.initializer if len(tensor.dims) > 2}
+    return (
+        node.name for node in graph.node if node.op_type == "MatMul" and node.input[1] in stacks
+    )
 
 
 def _shrink_recurrent_weights(graph: onnx.GraphProto) -> None:

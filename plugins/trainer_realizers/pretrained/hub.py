@@ -122,7 +122,7 @@ def _naming_missing_packages() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        if "timm" in str(error):
+        if "timm" in str(error).lower():
             require_extra("timm", "timm")
         raise ConfigError(f"the model cannot be built: {_first_line(error)}", "model") from None
 

@@ -21,7 +21,12 @@ def test_intervals_are_the_text_that_pandas_writes(edges, right):
     assert table_of(pd.DataFrame({"x": bands.categories})).text("x").to_pylist() == expected[:2]
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, pa.table, lambda frame: frame.astype("category")])
+def as_categories(frame):
+    pytest.importorskip("pyarrow", "25")  # Earlier ones take them only as text.
+    return frame.astype("category")
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.table, as_categories])
 @pytest.mark.parametrize(("freq", "start"), [("M", (5, 1)), ("Q", (4, 1)), ("W", (5, 13))])
 def test_periods_are_their_first_moments(form, freq, start):
     frame = pd.DataFrame({"when": pd.PeriodIndex(["2024-05-15", None], freq=freq)})

@@ -142,7 +142,8 @@ def test_weights_are_named_as_in_the_models_file(name, settings, saved, load, tm
     saved(name, settings)
     ours = load(MODEL.format("") + HEAD).weights
     ours = {key.removeprefix("base.model."): w for key, w in ours.items() if "base." in key}
-    torch.testing.assert_close(ours, load_file(tmp_path / "tiny/model.safetensors"))
+    stored = load_file(tmp_path / "tiny/model.safetensors")  # Older ones hold fixed indices too.
+    torch.testing.assert_close(ours, {key: w for key, w in stored.items() if w.is_floating_point()})
 
 
 def test_a_step_is_that_of_transformers(saved, load):
