@@ -15,7 +15,7 @@ from torch.distributed.fsdp import fully_shard, share_comm_ctx
 from torch.distributed.tensor import DTensor, Shard, distribute_tensor
 
 from trainer.api import Blueprint, ConfigError, Loss, Node
-from trainer_engines.sharding import files
+from trainer_engines.sharding import files, gathering
 
 
 class Fsdp:
@@ -37,6 +37,7 @@ class Fsdp:
 
     @cached_property
     def _mesh(self) -> DeviceMesh:
+        gathering.use_plain_gather()
         # So that a whole tensor can be copied into a sharded one, or be added to it.
         DTensor._op_dispatcher._allow_implicit_replication = True
         warnings.filterwarnings("ignore", "Found a non-scalar tensor with numel=1")

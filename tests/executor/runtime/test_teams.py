@@ -87,6 +87,29 @@ def test_shards_train_as_one_process_does_and_resume_either_way(job, loopback):
     assert resumed == job.result()
 
 
+GATHERS = """
+import sys, torch
+from trainer.cli.main import main
+
+with torch.profiler.profile() as profile:
+    status = main(sys.argv[1:])
+print(status, sorted({e.key for e in profile.key_averages() if e.key.startswith("c10d::")}))
+"""
+
+
+def test_shards_are_not_gathered_in_the_way_that_corrupts_gloos_heap(job, loopback):
+    arguments = job.arguments("--set=model.shard=true", "--set=model.epochs=1")
+    command = [sys.executable, "-c", GATHERS, *arguments]
+    teams = ({"RANK": rank, "WORLD_SIZE": "2", "TRIPWIRE": CALM} for rank in "01")
+    _, (output, errors) = finish(
+        [subprocess.Popen(command, env=loopback | t, **PIPES) for t in teams]
+    )
+
+    assert output.startswith("0 ["), errors
+    assert "c10d::allgather_" in output
+    assert "coalesced" not in output
+
+
 @pytest.fixture
 def hosts():
     """For each of two network namespaces with a cable between them, how to run a command in it."""
