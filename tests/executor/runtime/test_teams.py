@@ -28,8 +28,8 @@ CALM = "0 nothing"
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
 
-def start(commands, rank, variables, prefix=(), **options):
-    command = [*prefix, sys.executable, "-c", SCRIPT, json.dumps(commands)]
+def start(commands, rank, variables, prefix=(), script=SCRIPT, **options):
+    command = [*prefix, sys.executable, "-c", script, json.dumps(commands)]
     team = {"RANK": str(rank), "WORLD_SIZE": "2"}
     return subprocess.Popen(command, env=variables | team, **PIPES, **options)
 
@@ -88,22 +88,20 @@ def test_shards_train_as_one_process_does_and_resume_either_way(job, loopback):
 
 
 GATHERS = """
-import sys, torch
+import json, sys, torch
 from trainer.cli.main import main
 
 with torch.profiler.profile() as profile:
-    status = main(sys.argv[1:])
+    status = main(json.loads(sys.argv[1]))
 print(status, sorted({e.key for e in profile.key_averages() if e.key.startswith("c10d::")}))
 """
 
 
 def test_shards_are_not_gathered_in_the_way_that_corrupts_gloos_heap(job, loopback):
     arguments = job.arguments("--set=model.shard=true", "--set=model.epochs=1")
-    command = [sys.executable, "-c", GATHERS, *arguments]
-    teams = ({"RANK": rank, "WORLD_SIZE": "2", "TRIPWIRE": CALM} for rank in "01")
-    _, (output, errors) = finish(
-        [subprocess.Popen(command, env=loopback | t, **PIPES) for t in teams]
-    )
+    variables = loopback | {"TRIPWIRE": CALM}
+    team = [start(arguments, rank, variables, script=GATHERS) for rank in (0, 1)]
+    _, (output, errors) = finish(team)
 
     assert output.startswith("0 ["), errors
     assert "c10d::allgather_" in output

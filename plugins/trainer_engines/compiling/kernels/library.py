@@ -20,8 +20,10 @@ from trainer_engines.compiling.toolchain import find_compiler
 #: As in `product.h`.
 WIDEST = 16
 _FOLDER = Path(__file__).with_name("native")
-_FLAGS = "-std=c++17", "-O3", "-march=native", "-ffp-contract=fast", "-fopenmp"
-_LIBRARY_FLAGS = "-shared", "-fPIC", "-fvisibility=hidden"
+_FLAGS = (
+    *("-std=c++17", "-O3", "-march=native", "-ffp-contract=fast", "-fopenmp"),
+    *("-shared", "-fPIC", "-fvisibility=hidden"),
+)
 _PREFIX = "trainer_"
 
 
@@ -70,16 +72,14 @@ _NATIVE = define("native", _SIGNATURE, _joined_results)
 
 @cache
 def _library(file: str) -> ctypes.CDLL:
-    flags = *_FLAGS, *_LIBRARY_FLAGS
-
     def build(library: Path) -> None:
-        command = [str(find_compiler()), *flags, str(_FOLDER / file), "-o", str(library)]
+        command = [str(find_compiler()), *_FLAGS, str(_FOLDER / file), "-o", str(library)]
         if subprocess.run(command, capture_output=True, check=False).returncode:
             raise Uncompilable(f"{command[0]} does not compile {file}")
 
     sources = [(_FOLDER / name).read_text("utf-8") for name in (file, "product.h")]
     try:
         # Compiled programs look its kernels up by name.
-        return ctypes.CDLL(str(cached(repr((sources, flags)), build)), ctypes.RTLD_GLOBAL)
+        return ctypes.CDLL(str(cached(repr((sources, _FLAGS)), build)), ctypes.RTLD_GLOBAL)
     except OSError as error:
         raise Uncompilable(str(error)) from error
