@@ -1,5 +1,6 @@
 """The study in Optuna's storage: a SQLite file in the folder, or a database that workers share."""
 
+import time
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ FILE = "study.db"
 REASON = "reason"
 #: A worker that has shown no sign of life for the second of these is taken to be gone.
 _HEARTBEAT_SECONDS, _GRACE_SECONDS = 5, 30
+#: Seconds to wait for another worker that is making the tables. At once, the two collide again.
+_PAUSES = 0.5, 1, 2
 #: A trial reports in tenths of its epochs, or by folds.
 _SPARED_TRIALS, _SPARED_TENTHS = 5, 3
 
@@ -67,10 +70,12 @@ def _storage(args: Namespace) -> optuna.storages.RDBStorage:
         file = sqlalchemy.URL.create("sqlite", database=str(Path(args.out, FILE).absolute()))
         url, keys = file.render_as_string(), {"engine_kwargs": {"connect_args": {"timeout": 60}}}
     try:
-        try:
-            return optuna.storages.RDBStorage(url, **keys)
-        except (sqlalchemy.exc.IntegrityError, sqlalchemy.exc.ProgrammingError):
-            return optuna.storages.RDBStorage(url, **keys)  # Another worker was making the tables.
+        for pause in _PAUSES:
+            try:
+                return optuna.storages.RDBStorage(url, **keys)
+            except (sqlalchemy.exc.IntegrityError, sqlalchemy.exc.ProgrammingError):
+                time.sleep(pause)
+        return optuna.storages.RDBStorage(url, **keys)
     except ImportError as error:
         missing = getattr(error.__cause__, "name", None) or "its driver"
         raise ConfigError(f"--storage needs a package that is not installed: {missing}.") from None
